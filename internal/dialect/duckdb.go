@@ -1,0 +1,26 @@
+package dialect
+
+import (
+	"millrace/internal/table"
+)
+
+// DuckDB is the dialect of DuckDB files and of the embedded engine.
+var DuckDB = &Dialect{
+	Name:      "duckdb",
+	NameQuote: `"`,
+	Parameter: "$%d",
+	Types: map[table.Kind]string{
+		table.Bool: "boolean", table.Int8: "tinyint", table.Int16: "smallint", table.Int32: "integer", table.Int64: "bigint",
+		table.Uint8: "utinyint", table.Uint16: "usmallint", table.Uint32: "uinteger", table.Uint64: "ubigint",
+		table.Float32: "float", table.Float64: "double", table.Numeric: "varchar",
+		table.Text: "varchar", table.Bytes: "blob", table.Date: "date", table.Time: "time",
+		table.Timestamp: "timestamp", table.TimestampNS: "timestamp_ns", table.TimestampTZ: "timestamptz",
+		table.Interval: "interval", table.UUID: "uuid", table.JSON: "json", table.Nested: "json", table.Other: "varchar",
+	},
+	Sized: func(t table.Type) string {
+		if t.Kind == table.Decimal {
+			return t.String()
+		}
+		return ""
+	},
+}
