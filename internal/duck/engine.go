@@ -1,0 +1,139 @@
+// Package duck runs the embedded DuckDB. It is the only package that calls DuckDB's library.
+package duck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	api "github.com/duckdb/duckdb-go-bindings"
+
+	"millrace/internal/table"
+)
+
+// Engine is one in-memory DuckDB instance, which starts when it is first used. It is safe for concurrent use.
+type Engine struct {
+	mu     sync.Mutex
+	db     api.Database
+	admin  *Conn // changes the instance's settings, under mu
+	idle   []*Conn
+	spill  *spillDir
+	memory budget
+	closed bool
+}
+
+// New gives an engine, and starts nothing.
+func New() *Engine { return &Engine{} }
+
+// Close stops the engine and removes what it spilled. Its connections must be closed first.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+	return e.stop()
+}
+
+func (e *Engine) stop() error {
+	if e.spill == nil {
+		return nil
+	}
+	for _, c := range append(e.idle, e.admin) {
+		if c != nil {
+			c.Close()
+		}
+	}
+	api.Close(&e.db)
+	err := e.spill.remove()
+	e.idle, e.admin, e.spill = nil, nil, nil
+	return err
+}
+
+func (e *Engine) start() (err error) {
+	if err := e.memory.read(); err != nil {
+		return err
+	}
+	if e.spill, err = newSpillDir(); err != nil {
+		return err
+	}
+	var config api.Config
+	api.CreateConfig(&config)
+	defer api.DestroyConfig(&config)
+	for name, value := range map[string]string{
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"ieee_floating_point_ops":      "false",
+		"enable_external_file_cache":   "false",
+		"temp_directory":               e.spill.path,
+	} {
+		if api.SetConfig(config, name, value) == api.StateError {
+			return fmt.Errorf("the embedded engine refuses the setting %s", name)
+		}
+	}
+	var message string
+	if api.OpenExt("", &e.db, config, &message) == api.StateError {
+		return fmt.Errorf("cannot start the embedded engine: %s", message)
+	}
+	if e.admin, err = connect(e.db); err != nil {
+		return err
+	}
+	// These two belong to an extension, which is loaded only once the instance is open.
+	if _, err = e.admin.Exec(context.Background(), "set global TimeZone = 'UTC'; set global Calendar = 'gregorian'"); err != nil {
+		return err
+	}
+	return e.applyBudget()
+}
+
+// Connect opens a connection of the caller's own, who may change its settings and must close it.
+func (e *Engine) Connect() (*Conn, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil, errors.New("the embedded engine is closed")
+	}
+	if e.spill == nil {
+		if err := e.start(); err != nil {
+			return nil, errors.Join(err, e.stop())
+		}
+	}
+	return connect(e.db)
+}
+
+// borrow lends a pooled connection to work, which must leave no state on it.
+func borrow[T any](e *Engine, work func(*Conn) (T, error)) (result T, err error) {
+	var c *Conn
+	e.mu.Lock()
+	if n := len(e.idle); n > 0 {
+		c, e.idle = e.idle[n-1], e.idle[:n-1]
+	}
+	e.mu.Unlock()
+	if c == nil {
+		if c, err = e.Connect(); err != nil {
+			return result, err
+		}
+	}
+	result, err = work(c)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		c.Close()
+	} else {
+		e.idle = append(e.idle, c)
+	}
+	return result, err
+}
+
+// Syntax gives the JSON that json_serialize_sql makes of SELECT statements. Bad syntax is an *Error.
+func (e *Engine) Syntax(ctx context.Context, sql string) ([]byte, error) {
+	return borrow(e, func(c *Conn) ([]byte, error) { return c.syntax(ctx, sql) })
+}
+
+// Describe gives the columns of a query without running it.
+func (e *Engine) Describe(ctx context.Context, sql string) ([]table.Column, error) {
+	return borrow(e, func(c *Conn) ([]table.Column, error) { return c.Describe(ctx, sql) })
+}
+
+// Strings runs one statement with a small result, and gives its values as text, or nil for NULL.
+func (e *Engine) Strings(ctx context.Context, sql string) ([][]*string, error) {
+	return borrow(e, func(c *Conn) ([][]*string, error) { return c.Strings(ctx, sql) })
+}
