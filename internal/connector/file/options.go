@@ -1,0 +1,4 @@
+package file
+
+// Options are the settings of a location.
+type Options struct{}
