@@ -14,13 +14,14 @@ import (
 
 // Conn is a connection to the engine, for one goroutine at a time.
 type Conn struct {
+	engine    *Engine
 	raw       api.Connection
 	serialize *Statement
 }
 
-func connect(db api.Database) (*Conn, error) {
-	c := &Conn{}
-	if api.Connect(db, &c.raw) == api.StateError {
+func (e *Engine) connect() (*Conn, error) {
+	c := &Conn{engine: e}
+	if api.Connect(e.db, &c.raw) == api.StateError {
 		return nil, errors.New("cannot connect to the embedded engine")
 	}
 	if _, err := c.Exec(context.Background(), "set errors_as_json = true"); err != nil {
@@ -105,16 +106,6 @@ func (c *Conn) eachStatement(ctx context.Context, sql string, run func(*Statemen
 		}
 	}
 	return nil
-}
-
-// Describe gives the columns of a query without running it.
-func (c *Conn) Describe(ctx context.Context, sql string) ([]table.Column, error) {
-	s, err := c.Prepare(ctx, sql)
-	if err != nil {
-		return nil, err
-	}
-	defer s.Close()
-	return s.columns(), nil
 }
 
 // Strings runs one statement with a small result, and gives its values as text, or nil for NULL.

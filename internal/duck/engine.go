@@ -9,6 +9,7 @@ import (
 
 	api "github.com/duckdb/duckdb-go-bindings"
 
+	"millrace/internal/batch"
 	"millrace/internal/table"
 )
 
@@ -21,6 +22,8 @@ type Engine struct {
 	spill  *spillDir
 	memory budget
 	closed bool
+
+	files files
 }
 
 // New gives an engine, and starts nothing.
@@ -28,10 +31,11 @@ func New() *Engine { return &Engine{} }
 
 // Close stops the engine and removes what it spilled. Its connections must be closed first.
 func (e *Engine) Close() error {
+	err := e.detachAll()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.closed = true
-	return e.stop()
+	return errors.Join(err, e.stop())
 }
 
 func (e *Engine) stop() error {
@@ -74,7 +78,7 @@ func (e *Engine) start() (err error) {
 	if api.OpenExt("", &e.db, config, &message) == api.StateError {
 		return fmt.Errorf("cannot start the embedded engine: %s", message)
 	}
-	if e.admin, err = connect(e.db); err != nil {
+	if e.admin, err = e.connect(); err != nil {
 		return err
 	}
 	// These two belong to an extension, which is loaded only once the instance is open.
@@ -96,7 +100,7 @@ func (e *Engine) Connect() (*Conn, error) {
 			return nil, errors.Join(err, e.stop())
 		}
 	}
-	return connect(e.db)
+	return e.connect()
 }
 
 // borrow lends a pooled connection to work, which must leave no state on it.
@@ -133,7 +137,30 @@ func (e *Engine) Describe(ctx context.Context, sql string) ([]table.Column, erro
 	return borrow(e, func(c *Conn) ([]table.Column, error) { return c.Describe(ctx, sql) })
 }
 
+// Query readies a SELECT whose names are all qualified, so that it can be streamed on any connection.
+func (e *Engine) Query(ctx context.Context, sql string, columns []table.Column) (*Query, error) {
+	return borrow(e, func(c *Conn) (*Query, error) { return c.Query(ctx, sql, nil, columns) })
+}
+
+// Stream runs a query on a connection of the engine's own.
+func (e *Engine) Stream(ctx context.Context, q *Query, emit batch.Emit) error {
+	c, err := e.Connect()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return q.Stream(ctx, c, emit)
+}
+
+// Exec runs statements that leave no state on their connection, and counts the rows that they changed.
+func (e *Engine) Exec(ctx context.Context, sql string) (int64, error) {
+	return borrow(e, func(c *Conn) (int64, error) { return c.Exec(ctx, sql) })
+}
+
 // Strings runs one statement with a small result, and gives its values as text, or nil for NULL.
 func (e *Engine) Strings(ctx context.Context, sql string) ([][]*string, error) {
 	return borrow(e, func(c *Conn) ([][]*string, error) { return c.Strings(ctx, sql) })
 }
+
+// Version gives DuckDB's version.
+func Version() string { return api.LibraryVersion() }

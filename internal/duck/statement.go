@@ -1,15 +1,13 @@
 package duck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
-	"unsafe"
 
 	api "github.com/duckdb/duckdb-go-bindings"
-
-	"millrace/internal/table"
 )
 
 // Statement is one prepared statement of a connection.
@@ -25,7 +23,7 @@ func (c *Conn) Prepare(ctx context.Context, sql string) (*Statement, error) {
 }
 
 func (c *Conn) prepare(ctx context.Context, sql string, shift int) (*Statement, error) {
-	if err := errors.Join(checkText(sql), context.Cause(ctx)); err != nil {
+	if err := cmp.Or(context.Cause(ctx), checkText(sql)); err != nil {
 		return nil, err
 	}
 	defer c.watch(ctx)()
@@ -58,16 +56,24 @@ func (s *Statement) Exec(ctx context.Context, args ...Arg) (int64, error) {
 	if s.IsQuery() {
 		return 0, s.fetch(ctx, args, func(*api.Result, api.DataChunk) error { return nil })
 	}
+	var changed int64
+	err := s.execute(ctx, args, func(result *api.Result) { changed = int64(api.RowsChanged(result)) })
+	return changed, err
+}
+
+// execute runs the statement to its end, and lends its whole result to read.
+func (s *Statement) execute(ctx context.Context, args []Arg, read func(*api.Result)) error {
 	if err := s.bind(ctx, args); err != nil {
-		return 0, err
+		return err
 	}
 	defer s.conn.watch(ctx)()
 	var result api.Result
 	defer api.DestroyResult(&result)
 	if api.ExecutePrepared(s.raw, &result) == api.StateError {
-		return 0, s.failure(ctx, api.ResultError(&result))
+		return s.failure(ctx, api.ResultError(&result))
 	}
-	return int64(api.RowsChanged(&result)), nil
+	read(&result)
+	return nil
 }
 
 // fetch runs the statement and streams its result.
@@ -97,16 +103,6 @@ func (s *Statement) fetch(ctx context.Context, args []Arg, each func(*api.Result
 		}
 	}
 	return context.Cause(ctx)
-}
-
-func (s *Statement) columns() []table.Column {
-	columns := make([]table.Column, api.PreparedStatementColumnCount(s.raw))
-	for i := range columns {
-		logical := api.PreparedStatementColumnLogicalType(s.raw, api.IdxT(i))
-		columns[i] = table.Column{Name: api.PreparedStatementColumnName(s.raw, api.IdxT(i)), Type: typeOf(logical)}
-		api.DestroyLogicalType(&logical)
-	}
-	return columns
 }
 
 func (s *Statement) allText() bool {
@@ -141,37 +137,4 @@ func (s *Statement) strings(ctx context.Context, args []Arg) (rows [][]*string, 
 		return nil
 	})
 	return rows, err
-}
-
-// vector is one flat column of a chunk, in DuckDB's memory.
-type vector struct {
-	data  unsafe.Pointer
-	valid []byte // a bit for each value, as in Arrow; nil if there is no NULL
-	n     int
-}
-
-func vectorOf(chunk api.DataChunk, column, n int) vector {
-	raw := api.DataChunkGetVector(chunk, api.IdxT(column))
-	v := vector{data: api.VectorGetData(raw), n: n}
-	if mask := api.VectorGetValidity(raw); mask != nil {
-		v.valid = unsafe.Slice((*byte)(mask), (n+7)/8)
-	}
-	return v
-}
-
-func (v vector) null(i int) bool { return v.valid != nil && v.valid[i/8]&(1<<(i%8)) == 0 }
-
-func values[T any](v vector) []T { return unsafe.Slice((*T)(v.data), v.n) }
-
-// stringCell is duckdb_string_t: a short string whole, or a long one's first four bytes and address.
-type stringCell struct {
-	length uint32
-	inline [12]byte
-}
-
-func (c *stringCell) bytes() []byte {
-	if int(c.length) <= len(c.inline) {
-		return c.inline[:c.length]
-	}
-	return unsafe.Slice(*(**byte)(unsafe.Pointer(&c.inline[4])), c.length)
 }

@@ -87,6 +87,12 @@ func typeOf(logical api.LogicalType) table.Type {
 	return t
 }
 
+func isHuge(id api.Type) bool { return id == api.TypeHugeInt || id == api.TypeUHugeInt }
+
+func hugeType(id api.Type) table.Type {
+	return table.Type{Kind: table.Numeric, Precision: table.MaxPrecision + 1, Native: simpleTypes[id].name, Dialect: Dialect}
+}
+
 func isJSON(logical api.LogicalType) bool { return api.LogicalTypeGetAlias(logical) == "JSON" }
 
 // spell writes a type out in full, without the names that one database has given its parts.
