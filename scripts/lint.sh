@@ -9,10 +9,11 @@ folder=$cache/golangci-lint-$version
 
 right_version() { [[ $("$1" version 2>/dev/null) == *"version $version."* ]]; }
 
+# The build from conda-forge does not know its version, so the cached one is trusted by its folder.
 linter=golangci-lint
 if ! right_version "$linter"; then
 	linter=$folder/bin/golangci-lint
-	right_version "$linter" ||
+	[ -x "$linter" ] ||
 		conda_install "$folder" "golangci-lint=$version" ||
 		GOBIN=$folder/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version" ||
 		fail "golangci-lint $version could not be installed. Put it on PATH."

@@ -60,6 +60,9 @@ func (e *longNameError) Error() string {
 
 // explain words the error of an exchange.
 func (c *conn) explain(err error) error {
+	if c.in.refusal != nil {
+		return c.in.refusal
+	}
 	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
 		err = &serverError{pg}
 	}

@@ -27,6 +27,8 @@ type inbox struct {
 	left int    // bytes of the message that pgconn is reading
 	// loading says that the server may ask for COPY data. At other times none would ever come.
 	loading bool
+	// refusal is why the inbox ended the connection, which pgconn does not pass on.
+	refusal error
 }
 
 func newInbox(r io.Reader) *inbox {
@@ -63,7 +65,8 @@ func (in *inbox) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if kind == 'G' && !in.loading {
-			return 0, errors.New("COPY FROM STDIN cannot be run as a statement")
+			in.refusal = errors.New("COPY FROM STDIN cannot be run as a statement")
+			return 0, in.refusal
 		}
 		in.left = size
 	}
