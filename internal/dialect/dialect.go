@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"millrace/internal/table"
+	"millrace/internal/template"
 )
 
 // Dialect is one database's SQL.
@@ -23,6 +24,34 @@ type Dialect struct {
 	// Types spells each kind, in its widest form. Sized may give a narrower spelling, or "".
 	Types map[table.Kind]string
 	Sized func(t table.Type) string
+	// Kept gives the type that a column made for t reads back as.
+	Kept func(t table.Type) table.Type
+
+	// Product is the database's name for people, and Now its expression for the present time.
+	Product, Now string
+	Rules        template.Rules
+	// KeyLater says that a primary key can be added after the rows, which is faster.
+	KeyLater bool
+	// Overriding follows an INSERT's columns, to let it fill identity columns.
+	Overriding string
+	// OneWriter says that a second writing transaction waits for the first, whatever tables they change.
+	OneWriter bool
+	// FindSchema is a query that gives a row if the schema named by its parameter exists. It is empty where there are no schemas.
+	FindSchema string
+	// Fence ends a subquery that no outer condition may be moved into.
+	Fence string
+	// NestedLoops says that a join is quick only on an equality of two plain columns.
+	NestedLoops bool
+
+	// Forms spell DuckDB's operators and functions so that they mean the same here. What has no
+	// form runs in the embedded engine. DuckDB itself has none, and needs none.
+	Forms map[string][]Form
+	// Compares lists the kinds whose values are equal and ordered here as they are in DuckDB.
+	Compares []table.Kind
+	// Bytewise is the collation that orders text by its bytes, if that is not the default.
+	Bytewise string
+	// Beyond lists errors which say that a form met a value that it cannot compute exactly.
+	Beyond []string
 }
 
 // Named gives the dialect with this name, or nil.
@@ -74,6 +103,21 @@ func (d *Dialect) Type(t table.Type) string {
 		return sized
 	}
 	return d.Types[t.Kind]
+}
+
+// Stored gives the type that a column made for t reads back as.
+func (d *Dialect) Stored(t table.Type) table.Type {
+	if t.Dialect == d.Name {
+		return t
+	}
+	t.Padded, t.Coarse = false, 0
+	switch t.Kind {
+	case table.Other:
+		return table.Of(table.Text)
+	case table.Nested:
+		return table.Of(table.JSON)
+	}
+	return d.Kept(t.Portable())
 }
 
 // Fit shortens a name of Millrace's own making to the limit. Different names stay different.

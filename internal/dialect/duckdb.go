@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"millrace/internal/table"
+	"millrace/internal/template"
 )
 
 // DuckDB is the dialect of DuckDB files and of the embedded engine.
@@ -23,4 +24,16 @@ var DuckDB = &Dialect{
 		}
 		return ""
 	},
+	Kept: func(t table.Type) table.Type {
+		if t.Kind == table.Numeric {
+			return table.Of(table.Text)
+		}
+		t.Length = 0
+		return t
+	},
+	Product:    "DuckDB",
+	Now:        "current_timestamp",
+	Rules:      template.Rules{NameQuotes: `"`, EStrings: true, DollarQuotes: true, NestedComments: true},
+	FindSchema: "select 1 from duckdb_schemas() where database_name = current_database() and lower(schema_name) = lower($1)",
+	Fence:      "offset 0",
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"millrace/internal/table"
+	"millrace/internal/template"
 )
 
 // Postgres is PostgreSQL's dialect.
@@ -30,4 +31,35 @@ var Postgres = &Dialect{
 		}
 		return ""
 	},
+	Kept: func(t table.Type) table.Type {
+		switch t.Kind {
+		case table.Int8, table.Uint8:
+			return table.Of(table.Int16)
+		case table.Uint16:
+			return table.Of(table.Int32)
+		case table.Uint32:
+			return table.Of(table.Int64)
+		case table.Uint64:
+			return table.DecimalOf(20, 0)
+		case table.TimestampNS:
+			return table.Of(table.Timestamp)
+		case table.Bytes:
+			return table.Of(table.Bytes)
+		}
+		return t
+	},
+	Product:    "PostgreSQL",
+	Now:        "current_timestamp",
+	Rules:      template.Rules{NameQuotes: `"`, EStrings: true, DollarQuotes: true, NestedComments: true},
+	KeyLater:   true,
+	Overriding: " overriding system value",
+	FindSchema: "select 1 from pg_catalog.pg_namespace where nspname = $1",
+	Fence:      "offset 0",
+	Forms:      postgresForms,
+	Compares: []table.Kind{
+		table.Bool, table.Int16, table.Int32, table.Int64, table.Decimal, table.Float32, table.Float64, table.Text, table.Bytes,
+		table.Date, table.Time, table.Timestamp, table.TimestampTZ, table.Interval, table.UUID,
+	},
+	Bytewise: `"C"`,
+	Beyond:   []string{beyond},
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"millrace/internal/table"
+	"millrace/internal/template"
 )
 
 // SQLiteDigits is the most digits of a decimal that survive SQLite's floating-point storage.
@@ -34,4 +35,25 @@ var SQLite = &Dialect{
 		}
 		return ""
 	},
+	Kept: func(t table.Type) table.Type {
+		switch {
+		case t.Kind == table.Uint64:
+			return table.DecimalOf(20, 0)
+		case t.Kind.IsInteger():
+			return table.Of(table.Int64)
+		case t.Kind.IsFloat():
+			return table.Of(table.Float64)
+		}
+		t.Length = 0
+		return t
+	},
+	Product:     "SQLite",
+	Now:         "current_timestamp",
+	Rules:       template.Rules{NameQuotes: "\"`["},
+	Fence:       "limit -1 offset 0",
+	NestedLoops: true,
+	OneWriter:   true,
+	Forms:       sqliteForms,
+	Compares:    []table.Kind{table.Bool, table.Int16, table.Int32, table.Int64, table.Decimal, table.Float64, table.Text, table.Date, table.Timestamp},
+	Beyond:      []string{beyond, "integer overflow"},
 }

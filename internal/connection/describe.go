@@ -1,0 +1,57 @@
+package connection
+
+import (
+	"context"
+	"errors"
+
+	"millrace/internal/connector"
+	"millrace/internal/diag"
+	"millrace/internal/table"
+)
+
+// Find describes a table that a user named at pos. If there is none, the error wraps connector.ErrNotFound and offers the nearest.
+func (c *Connection) Find(ctx context.Context, name table.Name, options map[string]string, pos diag.Pos) (*table.Table, error) {
+	from, err := c.With(options)
+	if err != nil {
+		return nil, err
+	}
+	t, err := from.Describe(ctx, name)
+	if !errors.Is(err, connector.ErrNotFound) {
+		return t, err
+	}
+	fault := diag.Usagef(pos, "%w: %s in %s", connector.ErrNotFound, name, c.Name)
+	if c.Files != nil {
+		// A file that has not arrived is a failure of the work, not of the project.
+		fault = diag.Failf(pos, "%w", err)
+	}
+	entries, _ := c.Tables(ctx)
+	var names []string
+	for _, e := range entries {
+		names = append(names, c.Short(e.Name).String())
+	}
+	return nil, fault.Suggest(name.String(), names)
+}
+
+// Short leaves the default schema out of a name.
+func (c *Connection) Short(name table.Name) table.Name {
+	if name.Schema == c.About.Schema {
+		name.Schema = ""
+	}
+	return name
+}
+
+// Full puts the default schema into a name that has none.
+func (c *Connection) Full(name table.Name) table.Name {
+	if name.Schema == "" {
+		name.Schema = c.About.Schema
+	}
+	return name
+}
+
+// Scratch gives the schema of work tables.
+func (c *Connection) Scratch() string {
+	if c.WorkSchema != "" && c.About.Schema != "" {
+		return c.WorkSchema
+	}
+	return c.About.Schema
+}

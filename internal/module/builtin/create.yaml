@@ -1,0 +1,24 @@
+description: Makes the target, or fills an empty one.
+tasks:
+  - name: check empty
+    when: <?= ref.getTarget("HAS_ROWS") ?>
+    script: |
+      throw ref.getTarget("NAME") + " already has rows\n  choose another mode: replace or append";
+
+  - name: create table
+    when: <?= !ref.getTarget("IS_FILE") && !ref.getTarget("EXISTS") ?>
+    sql: |
+      create table <%= ref.getTable("L", "TARG_NAME", "A") %> (
+        <%= ref.getColList("[COL_NAME] [DEST_CRE_DT][NOT_NULL]", ",\n  ") %><% if (!ref.getTarget("KEY_LATER")) {
+          out.print(ref.getPKColList(",\n  primary key (", "[COL_NAME]", ", ", ")"));
+        } %>
+      )
+
+  - name: load
+    load: target
+    overwrite: true
+
+  # An index is built faster over rows that are already there.
+  - name: add key
+    when: <?= ref.getTarget("KEY_LATER") && !ref.getTarget("EXISTS") && !ref.getPKColList("[COL_NAME]", "").isEmpty() ?>
+    sql: alter table <%= ref.getTable("L", "TARG_NAME", "A") %> add primary key (<%= ref.getPKColList("[COL_NAME]", ", ") %>)

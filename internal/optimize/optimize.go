@@ -1,0 +1,33 @@
+// Package optimize rewrites a plan to do less work, and decides where each part of it runs.
+// No rule changes the rows that a mapping gives, or brings about an error.
+package optimize
+
+import (
+	"fmt"
+	"slices"
+
+	"millrace/internal/plan"
+)
+
+// Decision is a rewrite that was made or refused.
+type Decision struct {
+	Rule    string `json:"rule"`
+	Applied bool   `json:"applied"`
+	Reason  string `json:"reason"`
+}
+
+// Decisions is the record of what the optimizer did.
+type Decisions []Decision
+
+// Note records a decision, once.
+func (d *Decisions) Note(rule string, applied bool, format string, args ...any) {
+	if decision := (Decision{rule, applied, fmt.Sprintf(format, args...)}); !slices.Contains(*d, decision) {
+		*d = append(*d, decision)
+	}
+}
+
+// Rewrite applies the rules that do not depend on where tables are.
+func Rewrite(p *plan.Plan, log *Decisions) {
+	selectEarly(p, log)
+	projectEarly(p, log)
+}
