@@ -152,12 +152,12 @@ func (f *fixture) write(name string, rows *connector.Rows) error {
 	return s.Commit(f.ctx)
 }
 
-// add appends rows to a table that exists, and leaves the session open.
-func (f *fixture) add(s connector.Session, name string, rows *connector.Rows, overwrite bool) error {
-	if err := s.Lock(f.ctx, f.name(name)); err != nil {
+// add loads rows into the existing table t, and leaves the session open.
+func (f *fixture) add(s connector.Session, rows *connector.Rows, overwrite bool) error {
+	if err := s.Lock(f.ctx, f.name("t")); err != nil {
 		return err
 	}
-	t, err := s.Describe(f.ctx, f.name(name))
+	t, err := s.Describe(f.ctx, f.name("t"))
 	if err != nil {
 		return err
 	}

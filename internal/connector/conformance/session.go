@@ -14,7 +14,7 @@ var errBroken = errors.New("the flow broke")
 func checkAppend(f *fixture) {
 	f.must(f.write("t", flow(pair(), numbered(0, 3))))
 	s := f.begin()
-	err := f.add(s, "t", flow(pair(), numbered(3, 6)), false)
+	err := f.add(s, flow(pair(), numbered(3, 6)), false)
 	if f.subject.NoAppend {
 		f.equal("adding rows is refused", err != nil, true)
 		f.must(s.Close())
@@ -58,7 +58,7 @@ func (f *fixture) failedLoad(end func(ctx context.Context, cancel func()) error,
 	s := f.begin()
 	loader := *f
 	loader.ctx = ctx
-	if err := loader.add(s, "t", rows, f.db == nil); !errors.Is(err, want) {
+	if err := loader.add(s, rows, f.db == nil); !errors.Is(err, want) {
 		f.Errorf("got %v, want %v", err, want)
 	}
 	f.must(s.Close())
@@ -82,7 +82,7 @@ func checkIsolation(f *fixture) {
 	f.must(f.write("t", flow(pair(), numbered(0, 3))))
 	other := f.reopen(true)
 	s := f.begin()
-	f.must(f.add(s, "t", flow(pair(), numbered(3, 6)), f.db == nil))
+	f.must(f.add(s, flow(pair(), numbered(3, 6)), f.db == nil))
 	f.equal("rows before the commit", other.read("t", pair()), numbered(0, 3))
 	f.commit(s)
 	want := numbered(0, 6)
@@ -140,7 +140,7 @@ func checkWithoutWrite(f *fixture) {
 	reader := f.reopen(false)
 	f.equal("rows", reader.read("t", pair()), numbered(0, 3))
 	if s, err := reader.conn.(connector.Target).Begin(f.ctx); err == nil {
-		if reader.add(s, "t", flow(pair(), numbered(3, 6)), f.db == nil) == nil && s.Commit(f.ctx) == nil {
+		if reader.add(s, flow(pair(), numbered(3, 6)), f.db == nil) == nil && s.Commit(f.ctx) == nil {
 			f.Error("a connector opened without Write wrote")
 		}
 		f.must(s.Close())

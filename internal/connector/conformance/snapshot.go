@@ -17,7 +17,7 @@ func checkStableSnapshot(f *fixture) {
 	t, other := f.describe("t"), f.reopen(true)
 	snapshot := f.snapshot(t.Name)
 	s := other.begin()
-	f.must(other.add(s, "t", flow(pair(), numbered(3, 7)), f.db == nil))
+	f.must(other.add(s, flow(pair(), numbered(3, 7)), f.db == nil))
 	done := make(chan error, 1)
 	go func() { done <- errors.Join(s.Commit(f.ctx), s.Close()) }()
 	select {

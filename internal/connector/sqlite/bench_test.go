@@ -44,6 +44,6 @@ func BenchmarkLineitem(b *testing.B) {
 	measure("read", func(b *testing.B) error {
 		return source.rows().Each(b.Context(), func(batch.Batch) error { return nil })
 	})
-	measure("write", func(b *testing.B) error { return newFile(b, lineitem).load(inMemory, nil) })
-	measure("copy", func(b *testing.B) error { return newFile(b, lineitem).load(source.rows(), nil) })
+	measure("write", func(b *testing.B) error { return newFile(b, lineitem).load(inMemory) })
+	measure("copy", func(b *testing.B) error { return newFile(b, lineitem).load(source.rows()) })
 }

@@ -2,14 +2,13 @@ package sqlite
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/table"
+	"millrace/internal/testserver"
 )
 
 func TestColumnFacts(t *testing.T) {
@@ -48,7 +47,7 @@ func TestColumnFacts(t *testing.T) {
 
 func TestUTF16(t *testing.T) {
 	f := newFile(t, "pragma encoding = 'UTF-16le'; create table t (v text)")
-	f.must(f.load(oneColumn(f.describe("t").Columns[0], "Zoë 🦆"), nil))
+	f.must(f.load(oneColumn(f.describe("t").Columns[0], "Zoë 🦆")))
 	about, err := f.db.About(t.Context())
 	f.must(err)
 	if got, err := f.decoded("v"); about.ByteOrder || got != "Zoë 🦆" {
@@ -70,11 +69,7 @@ func TestBadSQL(t *testing.T) {
 }
 
 func TestChinook(t *testing.T) {
-	path := filepath.Join("..", "..", "..", "..", "shared", "data", "chinook", "Chinook_Sqlite.sqlite")
-	if _, err := os.Stat(path); err != nil {
-		t.Skip("the Chinook sample is not beside the project")
-	}
-	f := openFile(t, path, false)
+	f := openFile(t, testserver.Data(t, "chinook/Chinook_Sqlite.sqlite"), false)
 	entries, err := f.db.Tables(t.Context())
 	f.must(err)
 	s, err := f.db.Snapshot(t.Context(), nil)

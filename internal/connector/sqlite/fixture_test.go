@@ -130,15 +130,12 @@ func (f *file) stored(sql string) string {
 }
 
 // load adds rows to the table t, and commits.
-func (f *file) load(rows *connector.Rows, columns []table.Column) error {
+func (f *file) load(rows *connector.Rows) error {
 	s := f.begin()
 	defer s.Close()
 	t, err := s.Describe(f.Context(), table.Name{Name: "t"})
 	f.must(err)
-	if columns == nil {
-		columns = t.Columns
-	}
-	_, err = s.Load(f.Context(), connector.Load{Table: t, Columns: columns, Rows: rows, Sending: func(string) {}, Sent: func(int) {}})
+	_, err = s.Load(f.Context(), connector.Load{Table: t, Columns: t.Columns, Rows: rows, Sending: func(string) {}, Sent: func(int) {}})
 	if err != nil {
 		return err
 	}

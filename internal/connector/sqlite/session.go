@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"millrace/internal/connector"
 	"millrace/internal/dialect"
@@ -33,7 +32,8 @@ func (d *database) begin(ctx context.Context) (*session, error) {
 	}
 	s := &session{}
 	err := d.await(ctx, writing, writing, func() (err error) {
-		s.created = d.missing()
+		defer d.steady()()
+		s.created = s.created || d.missing()
 		if s.conn, err = d.connect("mode=rwc"); err != nil {
 			return err
 		}
@@ -42,11 +42,14 @@ func (d *database) begin(ctx context.Context) (*session, error) {
 			err = &libraryError{codeBusy, "the file was removed by the session that had created it"}
 		}
 		if err != nil {
-			_ = s.Close()
+			s.conn.close()
 		}
 		return err
 	})
 	if err != nil {
+		if s.created {
+			_ = d.removeIfEmpty()
+		}
 		return nil, d.cannotOpen(err)
 	}
 	s.conn.guard()
@@ -211,26 +214,4 @@ func (s *session) Close() error {
 	}
 	s.created = false
 	return s.conn.db.removeIfEmpty()
-}
-
-// removeIfEmpty holds the write lock, so that it never removes a file that another session is filling.
-// It keeps no journal, since closing would remove one that by then may belong to a new file.
-func (d *database) removeIfEmpty() error {
-	empty := func() bool {
-		info, err := os.Stat(d.path)
-		return err == nil && info.Size() == 0
-	}
-	if !empty() {
-		return nil
-	}
-	c, err := d.connect("mode=rw")
-	if err != nil {
-		return d.cannotOpen(err)
-	}
-	defer c.close()
-	locked := c.exec(context.Background(), "pragma journal_mode = memory", "begin exclusive") == nil
-	if locked && empty() && !c.moved() {
-		return os.Remove(d.path)
-	}
-	return nil
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"millrace/internal/connector"
 )
 
@@ -117,7 +119,7 @@ func TestForeignKeys(t *testing.T) {
 		})
 	}
 	f := newFile(t, schema)
-	f.fails(f.load(oneColumn(f.describe("t").Columns[0], "5"), nil), "foreign key")
+	f.fails(f.load(oneColumn(f.describe("t").Columns[0], "5")), "foreign key")
 }
 
 // TestAKilledWriter runs itself as the writer, which spills uncommitted pages into the file.
@@ -167,6 +169,29 @@ func TestAReadOnlyFolder(t *testing.T) {
 		f.must(reader.db.Close())
 		if left, _ := os.ReadDir(folder); got != "a" || len(left) != 1 {
 			t.Errorf("%s: got %q and the files %v", mode, got, left)
+		}
+	}
+}
+
+func TestRacingToCreateAFileLosesNoCommit(t *testing.T) {
+	for range 20 {
+		f := openFile(t, filepath.Join(t.TempDir(), "new.db"), true)
+		var group errgroup.Group
+		for i := range 4 {
+			group.Go(func() error {
+				s, err := f.db.begin(t.Context())
+				if err != nil {
+					return err
+				}
+				if _, err = s.Exec(t.Context(), fmt.Sprintf("create table t%d (v)", i)); err == nil && i == 1 {
+					err = s.Commit(t.Context())
+				}
+				return errors.Join(err, s.Close())
+			})
+		}
+		f.must(group.Wait())
+		if got := f.stored("select name from sqlite_schema"); got != "t1" {
+			t.Fatalf("got the tables %q", got)
 		}
 	}
 }

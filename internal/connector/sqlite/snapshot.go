@@ -44,6 +44,7 @@ func (d *database) snapshot(ctx context.Context) (s *snapshot, err error) {
 }
 
 func (d *database) trySnapshot(ctx context.Context) (*snapshot, error) {
+	defer d.steady()()
 	select {
 	case c := <-d.spare:
 		if !c.moved() && c.beginReading(ctx) == nil {

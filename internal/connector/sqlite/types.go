@@ -36,7 +36,7 @@ func affinityOf(declared string) affinity {
 		return affinityText
 	case name == "" || containsAny(name, "BLOB"):
 		return affinityNone
-	case containsAny(name, "REAL", "FLOA", "DOUB"):
+	case containsAny(name, "REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for these four letters
 		return affinityReal
 	}
 	return affinityNumeric

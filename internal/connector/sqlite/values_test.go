@@ -104,7 +104,7 @@ func TestWritingValues(t *testing.T) {
 	} {
 		t.Run(c.declared+" "+c.value, func(t *testing.T) {
 			f := newFile(t, "create table t (v "+c.declared+")")
-			err := f.load(oneColumn(f.describe("t").Columns[0], c.value), nil)
+			err := f.load(oneColumn(f.describe("t").Columns[0], c.value))
 			if got := f.stored("select typeof(v), v from t"); got != c.want {
 				t.Errorf("stored %s, want %s", got, c.want)
 			}
@@ -119,7 +119,7 @@ func TestWritingValues(t *testing.T) {
 
 func TestSQLiteReadsAStoredTimestampTZ(t *testing.T) {
 	f := newFile(t, "create table t (v TIMESTAMPTZ)")
-	f.must(f.load(oneColumn(f.describe("t").Columns[0], "1970-01-01 01:00:07.25+01"), nil))
+	f.must(f.load(oneColumn(f.describe("t").Columns[0], "1970-01-01 01:00:07.25+01")))
 	if got := f.stored("select unixepoch(v, 'subsec') from t"); got != "7.25" {
 		t.Errorf("got %s", got)
 	}
@@ -141,7 +141,7 @@ func TestRandomDecimalsSurvive(t *testing.T) {
 			values[i] = fmt.Sprintf("%s%01s.%s1%s", []string{"", "-"}[i%2], whole, digits(places), strings.Repeat("0", size[1]-places-1))
 		}
 		f := newFile(t, "create table t (v "+dialect.SQLite.Type(column.Type)+")")
-		f.must(f.load(oneColumn(column, values...), nil))
+		f.must(f.load(oneColumn(column, values...)))
 		got, err := f.decoded("v")
 		f.must(err)
 		for i, value := range strings.SplitN(got, "|", len(values)) {
@@ -168,7 +168,7 @@ func TestACopyKeepsStorageClasses(t *testing.T) {
 			t.Errorf("%s was %#v, and became %#v", c.Name, rows.Columns[i].Type, c.Type)
 		}
 	}
-	target.must(target.load(rows, nil))
+	target.must(target.load(rows))
 	sql := "select " + strings.Join(classes, ", ") + " from t"
 	if got, want := target.stored(sql), source.stored(sql); got != want {
 		t.Errorf("got  %q\nwant %q", got, want)
@@ -179,6 +179,29 @@ func TestACopyIsCheckedWhereTheTargetWouldAlterIt(t *testing.T) {
 	for _, c := range [][4]string{{"text", "'007'", "string", "turned into a number"}, {"integer", "null", "integer primary key", "make up"}} {
 		source := newFile(t, "create table t (v "+c[0]+"); insert into t values ("+c[1]+")")
 		target := newFile(t, "create table t (v "+c[2]+")")
-		target.misfit(target.load(source.rows(), nil), c[3])
+		target.misfit(target.load(source.rows()), c[3])
+	}
+}
+
+// SQLite itself is the judge of which short texts a numeric affinity changes.
+func TestAlteredAgreesWithSQLite(t *testing.T) {
+	texts := []string{""}
+	for i := 0; len(texts[i]) < 4; i++ {
+		for _, c := range "01.eE+- x\x00" {
+			texts = append(texts, texts[i]+string(c))
+		}
+	}
+	s := newFile(t, "create table t (n numeric, r real)").begin()
+	for _, text := range append(texts, "9223372036854775808", "1e999", "inf", "1_0") {
+		rows, err := s.conn.query(t.Context(), "insert into t values (?1, ?1) returning cast(n as text), typeof(r)", textCells(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := rows[0][0].String(); got != text && !altered([]byte(text), affinityNumeric) {
+			t.Errorf("%q is let through, and becomes %q", text, got)
+		}
+		if rows[0][1].String() != "text" && !altered([]byte(text), affinityReal) {
+			t.Errorf("%q is let through, and becomes a real", text)
+		}
 	}
 }
