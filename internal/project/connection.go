@@ -24,7 +24,7 @@ type connectionEntry struct {
 	URL         diag.Text         `yaml:"url,short,required" doc:"A URL or a path; ${NAME} takes a value from the environment or .env."`
 	Schema      diag.Text         `yaml:"schema" doc:"The schema of tables that name none."`
 	WorkSchema  diag.Text         `yaml:"work_schema" doc:"The schema of work tables."`
-	Format      string            `yaml:"format" enum:"format" doc:"The format of files whose names do not tell it."`
+	Format      string            `yaml:"format" doc:"The format of files whose names do not tell it."`
 	FileOptions map[string]string `yaml:",fileoptions"`
 }
 

@@ -96,7 +96,10 @@ func forURL(before, value, after string) string {
 		return escape(value)
 	}
 	if !strings.Contains(authority(after), "@") {
-		return strings.NewReplacer("%3A", ":", "%2C", ",", "%5B", "[", "%5D", "]").Replace(escape(value)) // hosts and ports
+		if strings.HasPrefix(value, "/") {
+			return escape(value) // the folder of a socket
+		}
+		return value // hosts and ports, perhaps with a user and password before them
 	}
 	if user, password, both := strings.Cut(value, ":"); both && rest == "" && strings.HasPrefix(after, "@") {
 		diag.Secret(password)

@@ -137,15 +137,14 @@ func (t *tree) refuse(n *node, format string, args ...any) {
 func (t *tree) pair(n *node, braces bool) {
 	seen := map[string]*node{}
 	var merged []*node
+	var written *node // the latest value, of which a key with no colon is the rest
 	for i := 0; i < len(n.items); i += 2 {
 		key, value := n.items[i], n.items[i+1]
 		switch first := seen[key.text.Value]; {
 		case !key.isScalar():
 			t.errorf(key.text.Pos, "a key must be text").Hintf("%s", quoteHint)
-		case braces && i > 0 && value.isMissing() && key.next[0] != ':':
-			if before := n.items[i-1]; !before.isMissing() {
-				t.splitAtComma(before)
-			}
+		case braces && written != nil && value.isMissing() && key.next[0] != ':':
+			t.splitAtComma(written)
 		case first != nil:
 			t.errorf(key.text.Pos, "duplicate key %q", key.text.Value).Hintf("it is already on line %d", first.text.Pos.Line)
 		case key.plain && key.text.Value == "<<" && value.kind == yaml.SequenceNode:
@@ -155,6 +154,9 @@ func (t *tree) pair(n *node, braces bool) {
 		default:
 			seen[key.text.Value] = key
 			n.entries = append(n.entries, entry{key, value})
+		}
+		if !value.isMissing() {
+			written = value
 		}
 	}
 	for _, other := range merged {
@@ -177,7 +179,7 @@ func (t *tree) scalar(n *node, y *yaml.Node) {
 	i := t.lines[line-1] + y.Column - 1
 	// The parser's position is that of the anchor or tag, where there is one.
 	for t.at(i) == '&' && y.Anchor != "" || t.at(i) == '!' {
-		if t.at(i) == '!' && y.Style&yaml.TaggedStyle == 0 || t.at(i) == '!' && y.Tag != "!!str" {
+		if t.at(i) == '!' && (y.Style&yaml.TaggedStyle == 0 || y.Tag != "!!str") {
 			t.errorf(n.text.Pos, "YAML takes a leading ! for a tag").Hintf("%s", quoteHint)
 		}
 		for t.at(i) != 0 && !unicode.IsSpace(t.at(i)) {

@@ -100,8 +100,6 @@ func choices(enum string) []string {
 	switch enum {
 	case "mode":
 		return Modes
-	case "format":
-		return []string{"csv", "tsv", "parquet"}
 	case "join type":
 		return []string{"inner", "left", "right", "full", "semi", "anti"}
 	case "multiple":

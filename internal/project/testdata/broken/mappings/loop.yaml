@@ -1,0 +1,3 @@
+from: {mapping: loop}
+to: dw:t
+depends_on: audit

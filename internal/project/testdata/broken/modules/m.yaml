@@ -1,0 +1,4 @@
+options:
+  N: {type: integer, default: many}
+  B: {type: bool}
+tasks: []

@@ -1,0 +1,4 @@
+steps:
+  - parallel:
+      - run: audit
+        on_failure: {run: one}

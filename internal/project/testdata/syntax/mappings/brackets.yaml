@@ -1,0 +1,2 @@
+steps:
+  - select: [a[1]]

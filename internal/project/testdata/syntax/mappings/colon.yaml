@@ -1,0 +1,2 @@
+steps:
+  - filter: note = 'a: b'

@@ -1,0 +1,1 @@
+from: "in:C:\data.csv"

@@ -1,0 +1,3 @@
+steps:
+  - limit: 1
+ to: x

@@ -1,0 +1,3 @@
+from: 'shop:t
+to: dw:t
+mode: replace

@@ -1,0 +1,2 @@
+steps:
+  - filter: "Order Id" > 3

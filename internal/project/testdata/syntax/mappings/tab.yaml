@@ -1,0 +1,2 @@
+steps:
+	- limit: 1

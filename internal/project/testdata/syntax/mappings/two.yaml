@@ -1,0 +1,5 @@
+to: dw:t
+mode: replace
+---
+to: dw:t
+mode: replace

@@ -1,0 +1,3 @@
+from: shop:orders
+to: dw:orders
+mode: append
