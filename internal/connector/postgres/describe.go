@@ -73,7 +73,7 @@ const (
 	'Truncatable', c.relkind = 'r' AND NOT (` + family + `) AND NOT c.relrowsecurity AND NOT c.relhasrules
 		AND has_table_privilege(c.oid, 'TRUNCATE')
 		AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND tgtype & 40 <> 0)
-		AND NOT EXISTS (SELECT FROM pg_catalog.pg_publication p, pg_get_publication_tables(p.pubname::text) listed(relid)
+		AND NOT EXISTS (SELECT FROM pg_catalog.pg_publication p, pg_get_publication_tables(p.pubname::text) listed
 			WHERE NOT p.pubtruncate AND listed.relid = c.oid)
 		AND NOT EXISTS (SELECT FROM pg_catalog.pg_locks l WHERE l.relation = c.oid AND l.pid IS DISTINCT FROM pg_backend_pid()
 			AND l.database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()))`
