@@ -48,16 +48,28 @@ func (d *decoder) decodeFile(data []byte, target any) bool {
 }
 
 // add keeps each fault once, though aliases may lead to it many times.
-func (d *decoder) add(fault *diag.Error) *diag.Error {
+func (d *decoder) add(fault *diag.Error) {
 	same := func(e *diag.Error) bool { return e.Pos == fault.Pos && e.Err.Error() == fault.Err.Error() }
 	if len(d.faults) <= maxFaults && !slices.ContainsFunc(d.faults, same) {
 		d.faults = append(d.faults, fault)
 	}
-	return fault
 }
 
-func (d *decoder) errorf(at diag.Pos, format string, args ...any) *diag.Error {
-	return d.add(diag.Usagef(at, format, args...))
+func (d *decoder) errorf(at diag.Pos, format string, args ...any) reported {
+	fault := diag.Usagef(at, format, args...)
+	d.add(fault)
+	return reported{fault}
+}
+
+// reported is a fault that is already recorded, and may still be given a hint.
+type reported struct{ fault *diag.Error }
+
+func (r reported) Hintf(format string, args ...any) reported {
+	return reported{r.fault.Hintf(format, args...)}
+}
+
+func (r reported) Suggest(name string, known []string) reported {
+	return reported{r.fault.Suggest(name, known)}
 }
 
 // err joins the faults in the order of the file.
