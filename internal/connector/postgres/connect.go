@@ -21,7 +21,7 @@ import (
 
 const (
 	connectTimeout = 10 * time.Second
-	oldestServer   = 12
+	oldestServer   = 13
 )
 
 // startup holds the settings that must be in force before any SQL is parsed.

@@ -13,8 +13,8 @@ import (
 	"millrace/internal/testserver"
 )
 
-// copyTable copies a table, and gives the wire format that was on offer and the load's statement.
-func copyTable(from, to fixture, source, target string, wire bool) (offered, sql string) {
+// copyTable copies a table, and gives the wire format that was on offer.
+func copyTable(from, to fixture, source, target string, wire bool) (offered string) {
 	t := from.t
 	t.Helper()
 	found := from.describe(source)
@@ -24,9 +24,9 @@ func copyTable(from, to fixture, source, target string, wire bool) (offered, sql
 	if offered = rows.Wire; !wire {
 		rows.Wire = ""
 	}
-	sql, err = load(t.Context(), s, target, rows)
+	_, err = load(t.Context(), s, target, rows)
 	check(t, errors.Join(err, s.Commit(t.Context()), snapshot.Close()))
-	return offered, sql
+	return offered
 }
 
 func TestEveryTypeSurvives(t *testing.T) {
@@ -75,7 +75,7 @@ func TestEveryTypeSurvives(t *testing.T) {
 			from.exec(create + fill)
 			to.exec(create)
 			for _, wire := range []bool{true, false} {
-				offered, _ := copyTable(from, to, "t", "t", wire)
+				offered := copyTable(from, to, "t", "t", wire)
 				if (offered != "") != (c.wire && more == "") {
 					t.Errorf("%s%s: the wire format is %q", c.native, more, offered)
 				}
