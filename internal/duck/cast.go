@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,14 @@ func fromText(value string, t table.Type, cast string) string {
 		return value
 	case t.Kind == table.Nested:
 		value = fmt.Sprintf("%s(%s as json)", cast, value)
+		// JSON spells bytes with escapes, which only a cast from varchar undoes.
+		if blobs := regexp.MustCompile(`\bBLOB\b`).FindAllStringIndex(Bare(t.Native), -1); blobs != nil {
+			spelt := []byte(t.Native)
+			for _, at := range blobs {
+				copy(spelt[at[0]:], "TEXT")
+			}
+			value = fmt.Sprintf("%s(%s as %s)", cast, value, spelt)
+		}
 	}
 	return fmt.Sprintf("%s(%s as %s)", cast, value, t.Native)
 }

@@ -37,8 +37,9 @@ type File struct {
 	Path string
 	// Catalog names the database in SQL. It is nothing like the file's name, which a schema may share.
 	Catalog string
-	// Commits is held by whoever commits, and by whoever needs several connections to see one state.
-	Commits sync.Mutex
+
+	commits sync.Mutex
+	state   int // counts commits, under commits
 
 	engine *Engine
 	// Those who have opened the file, those of them who may write, and its unreleased holds and pins.
@@ -132,11 +133,25 @@ func (f *File) Pin() {
 	f.pins++
 }
 
-// Committed says that the file is to stay, even if it is empty.
-func (f *File) Committed() {
+// Commit runs what changes the database for all to see. If that succeeds the file stays, even if it is empty.
+func (f *File) Commit(commit func() error) error {
+	f.commits.Lock()
+	defer f.commits.Unlock()
+	f.state++
+	if err := commit(); err != nil {
+		return err
+	}
 	f.engine.files.mu.Lock()
 	defer f.engine.files.mu.Unlock()
 	f.created = false
+	return nil
+}
+
+// Still runs work while nothing commits. The state is the same as on an earlier call if nothing has since.
+func (f *File) Still(work func(state int) error) error {
+	f.commits.Lock()
+	defer f.commits.Unlock()
+	return work(f.state)
 }
 
 const thisRun = "other work of this run"

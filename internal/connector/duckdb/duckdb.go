@@ -94,6 +94,12 @@ func (d *database) connect(ctx context.Context, write bool) (*link, error) {
 
 func (d *database) use() string { return "use " + d.file.Catalog + "." + sqlOf.Quote(d.schema()) }
 
+// aborted reports whether a failure has ended the link's transaction.
+func (l *link) aborted(ctx context.Context) bool {
+	_, err := l.Exec(context.WithoutCancel(ctx), "select 1")
+	return err != nil
+}
+
 func (l *link) close() {
 	l.Close()
 	l.release()
@@ -134,10 +140,11 @@ func (d *database) ExecDirect(ctx context.Context, sql string, args ...connector
 		}
 	}
 	defer d.engine.Roomy()()
-	changed, err := l.Exec(ctx, sql, engineArgs(args)...)
-	if err == nil {
-		d.file.Committed()
-	}
+	var changed int64
+	err = d.file.Commit(func() error {
+		changed, err = l.Exec(ctx, sql, engineArgs(args)...)
+		return err
+	})
 	return changed, err
 }
 

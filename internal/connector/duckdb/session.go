@@ -45,10 +45,8 @@ func (s *session) run(ctx context.Context, work func(*duck.Conn) error) error {
 		}
 	}
 	err := work(s.link.Conn)
-	if err != nil {
-		if _, failed := s.link.Exec(context.WithoutCancel(ctx), "select 1"); failed != nil {
-			s.broken = err
-		}
+	if err != nil && s.link.aborted(ctx) {
+		s.broken = err
 	}
 	return err
 }
@@ -173,14 +171,11 @@ func (s *session) Commit(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		s.makeRoom()
-		s.db.file.Commits.Lock()
-		defer s.db.file.Commits.Unlock()
-		_, err := c.Exec(context.WithoutCancel(ctx), "commit")
-		return err
+		return s.db.file.Commit(func() error {
+			_, err := c.Exec(context.WithoutCancel(ctx), "commit")
+			return err
+		})
 	})
-	if err == nil {
-		s.db.file.Committed()
-	}
 	return errors.Join(err, s.Close())
 }
 

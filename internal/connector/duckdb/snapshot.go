@@ -16,6 +16,8 @@ const readers = 4
 
 // snapshot is several transactions that began with no commit between them, since a connection streams one query at a time.
 type snapshot struct {
+	file  *duck.File
+	state int
 	links []*link
 	free  chan *link
 	once  sync.Once
@@ -26,7 +28,7 @@ func (d *database) Snapshot(ctx context.Context, _ []table.Name) (connector.Snap
 		release, err := d.file.Hold(ctx, false, d.cfg.Notify)
 		return &engineReader{d.engine, release}, err
 	}
-	s := &snapshot{free: make(chan *link, readers)}
+	s := &snapshot{file: d.file, free: make(chan *link, readers)}
 	for range readers {
 		l, err := d.connect(ctx, false)
 		if err != nil {
@@ -35,25 +37,45 @@ func (d *database) Snapshot(ctx context.Context, _ []table.Name) (connector.Snap
 		s.links = append(s.links, l)
 		s.free <- l
 	}
-	d.file.Commits.Lock()
-	defer d.file.Commits.Unlock()
-	for _, l := range s.links {
-		// A transaction reaches an attached database only when it first uses it.
-		if _, err := l.Exec(ctx, "begin transaction read only; select txid_current()"); err != nil {
-			return nil, errors.Join(err, s.Close())
+	err := d.file.Still(func(state int) (err error) {
+		s.state = state
+		for i := 0; i < readers && err == nil; i++ {
+			_, err = s.links[i].Exec(ctx, beginReading)
 		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
+
+// beginReading ends with a query, since a transaction reaches an attached database only when it first uses it.
+const beginReading = `begin transaction read only;
+	set current_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'; select txid_current()`
 
 func (s *snapshot) with(ctx context.Context, work func(*duck.Conn) error) error {
 	select {
 	case l := <-s.free:
 		defer func() { s.free <- l }()
-		return work(l.Conn)
+		err := work(l.Conn)
+		if err != nil && l.aborted(ctx) {
+			return errors.Join(err, s.revive(context.WithoutCancel(ctx), l))
+		}
+		return err
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// revive starts an aborted transaction again if it would see the same state. If not, its later reads fail.
+func (s *snapshot) revive(ctx context.Context, l *link) error {
+	return s.file.Still(func(state int) (err error) {
+		if state == s.state {
+			_, err = l.Exec(ctx, "rollback; "+beginReading)
+		}
+		return err
+	})
 }
 
 func (s *snapshot) Read(ctx context.Context, q connector.Query) (*connector.Rows, error) {

@@ -44,7 +44,8 @@ func applyNotes(text string, columns []table.Column) ([]string, error) {
 	for _, note := range n.Columns {
 		if i := slices.Index(names, note.Name); i >= 0 {
 			columns[i].Type = refine(columns[i].Type, note.Type)
-			columns[i].NotNull = columns[i].NotNull || note.NotNull
+			// The engine makes a field required whenever it sees that no value is NULL.
+			columns[i].NotNull = note.NotNull
 		}
 	}
 	if slices.ContainsFunc(n.Key, func(name string) bool { return !slices.Contains(names, name) }) {
