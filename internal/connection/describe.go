@@ -3,7 +3,9 @@ package connection
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/diag"
 	"millrace/internal/table"
@@ -54,4 +56,37 @@ func (c *Connection) Scratch() string {
 		return c.WorkSchema
 	}
 	return c.About.Schema
+}
+
+// HasSchema reports whether a schema exists. The empty name always does.
+func (c *Connection) HasSchema(ctx context.Context, schema string) (bool, error) {
+	if c.DB == nil || schema == "" || c.DB.Dialect().FindSchema == "" {
+		return true, nil
+	}
+	snapshot, err := c.DB.Snapshot(ctx, nil)
+	if err != nil {
+		return false, err
+	}
+	defer snapshot.Close()
+	d := c.DB.Dialect()
+	rows, err := snapshot.Read(ctx, connector.Query{SQL: fmt.Sprintf(d.FindSchema, d.Literal(schema))})
+	if err != nil {
+		return false, err
+	}
+	found := false
+	err = rows.Each(ctx, func(batch.Batch) error { found = true; return nil })
+	return found, err
+}
+
+// Begin starts a session on a database.
+func (c *Connection) Begin(ctx context.Context) (connector.SQLSession, error) {
+	db, err := c.Database(diag.Pos{})
+	if err != nil {
+		return nil, err
+	}
+	session, err := db.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return session.(connector.SQLSession), nil
 }

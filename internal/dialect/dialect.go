@@ -4,6 +4,7 @@ package dialect
 import (
 	"fmt"
 	"hash/fnv"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -34,9 +35,14 @@ type Dialect struct {
 	KeyLater bool
 	// Overriding follows an INSERT's columns, to let it fill identity columns.
 	Overriding string
+	// Untyped gives the kind under which a variable's text is bound, so that the database neither rounds it nor takes
+	// a number for text. If it is nil, text always takes the type that its place calls for.
+	Untyped func(text string) table.Kind
+	// DDLCommits says that making or changing a table commits the open transaction.
+	DDLCommits bool
 	// OneWriter says that a second writing transaction waits for the first, whatever tables they change.
 	OneWriter bool
-	// FindSchema is a query that gives a row if the schema named by its parameter exists. It is empty where there are no schemas.
+	// FindSchema is a query that gives a row if a schema exists, with %s for its name as a string. It is empty where there are no schemas.
 	FindSchema string
 	// Fence ends a subquery that no outer condition may be moved into.
 	Fence string
@@ -53,6 +59,8 @@ type Dialect struct {
 	// Beyond lists errors which say that a form met a value that it cannot compute exactly.
 	Beyond []string
 }
+
+var fraction = regexp.MustCompile(`^-?(0|[1-9]\d*)\.\d+$`)
 
 // Named gives the dialect with this name, or nil.
 func Named(name string) *Dialect {
@@ -133,4 +141,13 @@ func (d *Dialect) Fit(name string) string {
 		end--
 	}
 	return name[:end] + tail
+}
+
+// CreateTable spells a table with no constraints, as work tables are.
+func (d *Dialect) CreateTable(name table.Name, columns []table.Column) string {
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = d.Quote(c.Name) + " " + d.Type(c.Type)
+	}
+	return "create table " + d.Table(name) + " (" + strings.Join(list, ", ") + ")"
 }

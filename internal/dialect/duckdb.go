@@ -34,6 +34,12 @@ var DuckDB = &Dialect{
 	Product:    "DuckDB",
 	Now:        "current_timestamp",
 	Rules:      template.Rules{NameQuotes: `"`, EStrings: true, DollarQuotes: true, NestedComments: true},
-	FindSchema: "select 1 from duckdb_schemas() where database_name = current_database() and lower(schema_name) = lower($1)",
-	Fence:      "offset 0",
+	FindSchema: "select 1 from duckdb_schemas() where database_name = current_database() and lower(schema_name) = lower(%s)",
+	Untyped: func(text string) table.Kind {
+		if fraction.MatchString(text) {
+			return table.Decimal
+		}
+		return table.Text
+	},
+	Fence: "offset 0",
 }

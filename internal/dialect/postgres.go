@@ -53,7 +53,7 @@ var Postgres = &Dialect{
 	Rules:      template.Rules{NameQuotes: `"`, EStrings: true, DollarQuotes: true, NestedComments: true},
 	KeyLater:   true,
 	Overriding: " overriding system value",
-	FindSchema: "select 1 from pg_catalog.pg_namespace where nspname = $1",
+	FindSchema: "select 1 from pg_catalog.pg_namespace where nspname = %s",
 	Fence:      "offset 0",
 	Forms:      postgresForms,
 	Compares: []table.Kind{

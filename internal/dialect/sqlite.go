@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"strconv"
 
 	"millrace/internal/table"
 	"millrace/internal/template"
@@ -47,10 +48,19 @@ var SQLite = &Dialect{
 		t.Length = 0
 		return t
 	},
-	Product:     "SQLite",
-	Now:         "current_timestamp",
-	Rules:       template.Rules{NameQuotes: "\"`["},
-	Fence:       "limit -1 offset 0",
+	Product: "SQLite",
+	Now:     "current_timestamp",
+	Rules:   template.Rules{NameQuotes: "\"`["},
+	Fence:   "limit -1 offset 0",
+	Untyped: func(text string) table.Kind {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text {
+			return table.Int64
+		}
+		if x, err := strconv.ParseFloat(text, 64); err == nil && fraction.MatchString(text) && strconv.FormatFloat(x, 'f', -1, 64) == text {
+			return table.Float64
+		}
+		return table.Text
+	},
 	NestedLoops: true,
 	OneWriter:   true,
 	Forms:       sqliteForms,

@@ -19,6 +19,8 @@ type Values map[string]Value
 type Value struct {
 	// Text is nil for NULL, and for a value that only the run will give.
 	Text *string
+	// Kind is empty for text that a person typed, and may stand for anything.
+	Kind table.Kind
 	// Err says why there is no value. It counts only if the variable is used.
 	Err error
 }

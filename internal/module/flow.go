@@ -75,7 +75,7 @@ func init() {
 
 	ofTarget := func(answer func(h *Host, existing *table.Table) (template.Value, error)) method {
 		return method{stage: template.Step, why: "it depends on the state of the target", answer: func(h *Host, _ []string) (template.Value, error) {
-			existing, err := h.Step.Load.Existing()
+			existing, err := h.existingTable()
 			if err != nil {
 				return template.Value{}, err
 			}
@@ -99,7 +99,10 @@ func init() {
 		"OVERRIDING": {answer: text(func(h *Host) string { return h.dialect().Overriding })},
 		"IS_FILE":    fixed(func(h *Host) bool { return h.Target.Dialect == "" }),
 		"KEY_LATER":  fixed(func(h *Host) bool { return h.dialect().KeyLater }),
-		"EXISTS":     test(func(*Host, *table.Table) bool { return true }),
+		"EXISTS": ofLoad(func(l Load) (template.Value, error) {
+			existing, err := l.Existing()
+			return template.Bool(existing != nil), err
+		}),
 		// Rows that INSERT puts into a truncated table are hidden from older snapshots, which would see it empty.
 		"TRUNCATABLE": test(func(h *Host, t *table.Table) bool { return t.Truncatable && !h.Step.Load.InTarget() }),
 		"SELF_REFERENCED": test(func(_ *Host, t *table.Table) bool {
@@ -115,10 +118,18 @@ func init() {
 	}}
 }
 
+// existingTable gives the target if it is a table that exists. A file is not read just to be replaced.
+func (h *Host) existingTable() (*table.Table, error) {
+	if h.Target.Dialect == "" {
+		return nil, nil
+	}
+	return h.Step.Load.Existing()
+}
+
 // references lists the other tables' foreign keys to the target.
 func references(h *Host, t *table.Table) (template.Value, error) {
 	var all []template.Value
-	if t == nil || h.Target.Dialect == "" {
+	if t == nil {
 		return template.List(), nil
 	}
 	quoted := func(names []string) template.Value {

@@ -190,10 +190,7 @@ func (h *Host) flowColumns() []listed {
 
 // targetColumns lists the target's own columns or, if it is still to be made, the flow's.
 func (h *Host) targetColumns() ([]listed, error) {
-	if h.Target.Dialect == "" {
-		return h.flowColumns(), nil
-	}
-	t, err := h.Step.Load.Existing()
+	t, err := h.existingTable()
 	if t == nil {
 		return h.flowColumns(), err
 	}

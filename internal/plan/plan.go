@@ -82,6 +82,8 @@ type Table struct {
 	// Dialect is that of the connection, or empty for files.
 	Dialect string   `json:"dialect,omitempty"`
 	Pos     diag.Pos `json:"pos,omitzero"`
+	// Exact says that a table whose name differs only in case is another table.
+	Exact bool `json:"exact,omitempty"`
 }
 
 func (t Table) String() string { return t.Connection + ":" + t.Name.String() }
