@@ -17,11 +17,13 @@ import (
 type Engine struct {
 	mu     sync.Mutex
 	db     api.Database
-	admin  *Conn // changes the instance's settings, under mu
+	admin  *Conn // changes the instance's settings
 	idle   []*Conn
 	spill  *spillDir
-	memory budget
 	closed bool
+
+	lean         bool
+	stopShedding func()
 
 	files files
 }
@@ -42,6 +44,9 @@ func (e *Engine) stop() error {
 	if e.spill == nil {
 		return nil
 	}
+	if e.stopShedding != nil {
+		e.stopShedding()
+	}
 	for _, c := range append(e.idle, e.admin) {
 		if c != nil {
 			c.Close()
@@ -53,8 +58,9 @@ func (e *Engine) stop() error {
 	return err
 }
 
-func (e *Engine) start() (err error) {
-	if err := e.memory.read(); err != nil {
+func (e *Engine) start() error {
+	limit, err := memoryLimit()
+	if err != nil {
 		return err
 	}
 	if e.spill, err = newSpillDir(); err != nil {
@@ -69,6 +75,7 @@ func (e *Engine) start() (err error) {
 		"ieee_floating_point_ops":      "false",
 		"enable_external_file_cache":   "false",
 		"temp_directory":               e.spill.path,
+		"memory_limit":                 fmt.Sprintf("%dB", limit),
 	} {
 		if api.SetConfig(config, name, value) == api.StateError {
 			return fmt.Errorf("the embedded engine refuses the setting %s", name)
@@ -85,7 +92,10 @@ func (e *Engine) start() (err error) {
 	if _, err = e.admin.Exec(context.Background(), "set global TimeZone = 'UTC'; set global Calendar = 'gregorian'"); err != nil {
 		return err
 	}
-	return e.applyBudget()
+	if e.lean {
+		e.startShedding()
+	}
+	return nil
 }
 
 // Connect opens a connection of the caller's own, who may change its settings and must close it.

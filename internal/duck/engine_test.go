@@ -139,17 +139,37 @@ func TestMemoryLimit(t *testing.T) {
 	const ask = "select current_setting('memory_limit')"
 	t.Setenv(limitVariable, "1.5 GiB")
 	e := newEngine(t)
-	before := value(t, e, ask)
-	e.Lean()
-	done := e.Roomy()
-	roomy := value(t, e, ask)
-	done()
-	if lean := value(t, e, ask); before != "1.5 GiB" || roomy != before || parseSize(lean) != leanLimit {
-		t.Errorf("limits are %s, %s and %s", before, roomy, lean)
+	if got := value(t, e, ask); got != "1.5 GiB" {
+		t.Errorf("the limit is %s", got)
 	}
 	t.Setenv(limitVariable, "lots")
 	if _, err := newEngine(t).Strings(t.Context(), ask); !diag.IsUsage(err) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestEvictingFreesMemoryAndKeepsTheLimit(t *testing.T) {
+	t.Setenv(limitVariable, "1GiB")
+	e := newEngine(t)
+	value(t, e, "select 1")
+	evict(t.Context(), e.admin)
+	value(t, e, "create table t as from range(4000000)")
+	evict(t.Context(), e.admin)
+	if got := value(t, e, "select current_setting('memory_limit') || ' ' || (sum(memory_usage_bytes) < 4e6) from duckdb_memory()"); got != "1.0 GiB true" {
+		t.Errorf("the limit, and whether memory was freed: %s", got)
+	}
+	if got := value(t, e, "select sum(range) from t"); got != "7999998000000" {
+		t.Errorf("the sum is %s", got)
+	}
+}
+
+func TestLeanNeverRunsOutBeforeTheLimit(t *testing.T) {
+	t.Setenv(limitVariable, "2GiB")
+	e := newEngine(t)
+	e.Lean()
+	value(t, e, "create table t as select repeat('x', 100000 + range) as v from range(1500)")
+	if got := value(t, e, "select max(length(v)) from t"); got != "101499" {
+		t.Errorf("the longest value has %s characters", got)
 	}
 }
 

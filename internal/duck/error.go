@@ -28,10 +28,9 @@ func failure(ctx context.Context, report string) error {
 		Message  string `json:"exception_message"`
 		Position string `json:"position"`
 	}
-	// Preparing puts the kind before the JSON.
-	_, inner, _ := strings.Cut(report, " Error: ")
-	if json.Unmarshal([]byte(report), &fields) != nil && json.Unmarshal([]byte(inner), &fields) != nil {
-		// Faults raised outside a statement, as an appender's are, come as plain text.
+	// Preparing and appending put words before the JSON.
+	if json.Unmarshal([]byte(report[max(strings.Index(report, `{"exception_type"`), 0):]), &fields) != nil {
+		// Faults raised outside a statement come as plain text.
 		var found bool
 		if fields.Kind, fields.Message, found = strings.Cut(report, " Error: "); !found {
 			fields.Kind, fields.Message = "", report

@@ -1,12 +1,9 @@
 package duck
 
 import (
-	"context"
-	"fmt"
 	"os"
 	"path"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 
@@ -15,66 +12,20 @@ import (
 
 const (
 	limitVariable = "MILLRACE_MEMORY_LIMIT"
-	leanLimit     = 96 << 20
-	leanThreads   = 2
 	smallestLimit = 32 << 20
 )
 
-// budget decides how much memory the engine may use.
-type budget struct {
-	full  int64 // bytes
-	lean  bool
-	roomy int // callers who need the full limit just now
-}
-
-// Lean readies the engine for plain copies, which need little memory however many rows they move.
-func (e *Engine) Lean() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.memory.lean = true
-	// A limit below what is in use is refused, and the old one stands.
-	_ = e.applyBudget()
-}
-
-// Roomy suspends Lean until done is called, for work whose memory cannot spill, such as an index.
-func (e *Engine) Roomy() (done func()) {
-	change := func(by int) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.memory.roomy += by; e.memory.lean {
-			_ = e.applyBudget()
-		}
-	}
-	change(1)
-	return func() { change(-1) }
-}
-
-func (e *Engine) applyBudget() error {
-	if e.admin == nil {
-		return nil
-	}
-	limit, threads := e.memory.full, runtime.GOMAXPROCS(0)
-	if e.memory.lean {
-		threads = min(threads, leanThreads)
-		if e.memory.roomy == 0 {
-			limit = min(limit, leanLimit)
-		}
-	}
-	_, err := e.admin.Exec(context.Background(), fmt.Sprintf("set threads = %d; set memory_limit = '%dB'", threads, limit))
-	return err
-}
-
-func (b *budget) read() error {
+// memoryLimit gives the bytes that the engine may hold before it spills.
+func memoryLimit() (int64, error) {
 	text := os.Getenv(limitVariable)
 	if text == "" {
-		b.full = max(machineMemory()/4, 2*leanLimit)
-		return nil
+		return max(machineMemory()/4, smallestLimit), nil
 	}
-	if b.full = parseSize(text); b.full < smallestLimit {
-		return diag.Usagef(diag.Pos{}, "%s is %q, which is not a size of 32MiB or more", limitVariable, text).
-			Hintf("write it like 512MB or 4GiB")
+	if limit := parseSize(text); limit >= smallestLimit {
+		return limit, nil
 	}
-	return nil
+	return 0, diag.Usagef(diag.Pos{}, "%s is %q, which is not a size of 32MiB or more", limitVariable, text).
+		Hintf("write it like 512MB or 4GiB")
 }
 
 // parseSize gives the bytes in a size such as 1.5GB or 512MiB, or 0.

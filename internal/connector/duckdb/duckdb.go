@@ -139,7 +139,6 @@ func (d *database) ExecDirect(ctx context.Context, sql string, args ...connector
 			return 0, err
 		}
 	}
-	defer d.engine.Roomy()()
 	var changed int64
 	err = d.file.Commit(func() error {
 		changed, err = l.Exec(ctx, sql, engineArgs(args)...)

@@ -13,28 +13,12 @@ import (
 
 func (s *session) Load(ctx context.Context, load connector.Load) (count int64, err error) {
 	err = s.run(ctx, func(c *duck.Conn) error {
-		if err := s.makeRoomForIndexes(ctx, load.Table); err != nil {
-			return err
-		}
 		count, err = Insert(ctx, c, s.db.qualified(load.Table.Name), load)
 		// Some of the rows may be in, and nothing can take only those out.
 		s.broken = err
 		return err
 	})
 	return count, err
-}
-
-func (s *session) makeRoomForIndexes(ctx context.Context, t *table.Table) error {
-	if s.db.scratch() {
-		return nil
-	}
-	found, err := s.link.Strings(ctx, fmt.Sprintf(
-		"select table_name from duckdb_tables() where database_name = '%s' and table_name = %s and index_count > 0",
-		s.db.file.Catalog, sqlOf.Literal(t.Name.Name)))
-	if len(found) > 0 || len(t.Key) > 0 {
-		s.makeRoom()
-	}
-	return err
 }
 
 // Insert adds a load's rows to a table of the engine, which is spelt as SQL, and counts them.

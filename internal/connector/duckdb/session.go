@@ -17,10 +17,9 @@ type session struct {
 	link  *link
 	begun bool
 	// broken is the failure that DuckDB answered by ending the transaction.
-	broken error
-	roomy  bool
-	locked map[string]bool
-	undo   []func()
+	broken  error
+	locked  map[string]bool
+	unlocks []func()
 }
 
 func (d *database) Begin(ctx context.Context) (connector.Session, error) {
@@ -92,16 +91,9 @@ func (s *session) lock(ctx context.Context, what string) error {
 		s.db.cfg.Notify(fmt.Sprintf("waiting for %s, which is writing %s", holder, what))
 	})
 	if err == nil {
-		s.locked[key], s.undo = true, append(s.undo, unlock)
+		s.locked[key], s.unlocks = true, append(s.unlocks, unlock)
 	}
 	return err
-}
-
-// makeRoom lifts a plain copy's memory limit until the session ends, since an index cannot spill.
-func (s *session) makeRoom() {
-	if !s.roomy {
-		s.roomy, s.undo = true, append(s.undo, s.db.engine.Roomy())
-	}
 }
 
 func (s *session) Describe(ctx context.Context, name table.Name) (t *table.Table, err error) {
@@ -127,7 +119,6 @@ func (s *session) Read(ctx context.Context, q connector.Query) (*connector.Rows,
 
 func (s *session) Exec(ctx context.Context, sql string, args ...connector.Arg) (changed int64, err error) {
 	err = s.run(ctx, func(c *duck.Conn) error {
-		defer s.db.engine.Roomy()()
 		changed, err = c.Exec(ctx, sql, engineArgs(args)...)
 		return err
 	})
@@ -141,7 +132,6 @@ func (s *session) ExecEach(ctx context.Context, sql string, args [][]connector.A
 			return err
 		}
 		defer statement.Close()
-		s.makeRoom()
 		for ; done < len(args); done++ {
 			n, err := statement.Exec(ctx, engineArgs(args[done])...)
 			if err != nil {
@@ -170,7 +160,6 @@ func (s *session) Commit(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		s.makeRoom()
 		return s.db.file.Commit(func() error {
 			_, err := c.Exec(context.WithoutCancel(ctx), "commit")
 			return err
@@ -184,8 +173,8 @@ func (s *session) Close() error {
 		return nil
 	}
 	s.link.close()
-	for _, undo := range s.undo {
-		undo()
+	for _, unlock := range s.unlocks {
+		unlock()
 	}
 	s.link = nil
 	return nil

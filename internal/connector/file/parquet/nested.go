@@ -27,8 +27,6 @@ func (f format) writeNested(ctx context.Context, path string, t *table.Table, lo
 		return 0, err
 	}
 	defer conn.Close()
-	// The engine holds whole row groups, which it cannot spill.
-	defer f.engine.Roomy()()
 	last := loads[len(loads)-1]
 	direct := len(loads) == 1 && last.Rows.EngineSQL != ""
 	selects := make([]string, len(loads))

@@ -1,0 +1,81 @@
+package duck
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strconv"
+	"time"
+)
+
+const (
+	leanThreads = 2
+	// leanGrowth is how much the engine may take on top of what it could not give up last time.
+	leanGrowth = 64 << 20
+	leanTick   = 20 * time.Millisecond
+)
+
+// Lean readies the engine for plain copies, which need little memory however many rows they move.
+// It sheds what the engine can do without, rather than lower the limit, which would fail a copy
+// that has an index, hundreds of columns or very long values.
+func (e *Engine) Lean() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.lean = true; e.admin != nil {
+		e.startShedding()
+	}
+}
+
+func (e *Engine) startShedding() {
+	if e.stopShedding != nil {
+		return
+	}
+	// From here on the admin connection is the goroutine's. A failure here costs only memory.
+	c, quit, done := e.admin, make(chan struct{}), make(chan struct{})
+	_, _ = c.Exec(context.Background(), fmt.Sprintf(`set threads = %d; set write_buffer_row_group_count = 1;
+		set allocator_flush_threshold = '16MB'; set allocator_bulk_deallocation_flush_threshold = '16MB'`,
+		min(runtime.GOMAXPROCS(0), leanThreads)))
+	e.stopShedding = func() {
+		close(quit)
+		<-done
+	}
+	go func() {
+		defer close(done)
+		shed(c, quit)
+	}()
+}
+
+func shed(c *Conn, quit <-chan struct{}) {
+	ctx := context.Background()
+	usage, err := c.Prepare(ctx, "select sum(memory_usage_bytes)::bigint from duckdb_memory()")
+	if err != nil {
+		return
+	}
+	defer usage.Close()
+	used := func() (bytes int64) {
+		if rows, err := usage.strings(ctx, nil); err == nil {
+			bytes, _ = strconv.ParseInt(*rows[0][0], 10, 64)
+		}
+		return bytes
+	}
+	var floor int64
+	for tick := time.Tick(leanTick); ; {
+		select {
+		case <-quit:
+			return
+		case <-tick:
+		}
+		now := used()
+		if floor = min(floor, now); now > floor+leanGrowth {
+			evict(ctx, c)
+			floor = used()
+		}
+	}
+}
+
+// evict frees every block that is not in use. DuckDB has no call for that, but does it in trying to meet
+// a new limit, and keeps the old limit when it cannot. An index stays in memory, so it never can.
+func evict(ctx context.Context, c *Conn) {
+	_, _ = c.Exec(ctx, `create temp table if not exists ballast (a integer primary key);
+		insert or ignore into ballast values (1); set memory_limit = '1B'`)
+}
