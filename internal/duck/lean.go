@@ -2,14 +2,11 @@ package duck
 
 import (
 	"context"
-	"fmt"
-	"runtime"
 	"strconv"
 	"time"
 )
 
 const (
-	leanThreads = 2
 	// leanGrowth is how much the engine may take on top of what it could not give up last time.
 	leanGrowth = 64 << 20
 	leanTick   = 20 * time.Millisecond
@@ -31,10 +28,10 @@ func (e *Engine) startShedding() {
 		return
 	}
 	// From here on the admin connection is the goroutine's. A failure here costs only memory.
+	// Several threads would write row groups that the commit holds and writes again, which is also slower.
 	c, quit, done := e.admin, make(chan struct{}), make(chan struct{})
-	_, _ = c.Exec(context.Background(), fmt.Sprintf(`set threads = %d; set write_buffer_row_group_count = 1;
-		set allocator_flush_threshold = '16MB'; set allocator_bulk_deallocation_flush_threshold = '16MB'`,
-		min(runtime.GOMAXPROCS(0), leanThreads)))
+	_, _ = c.Exec(context.Background(), `set threads = 1; set write_buffer_row_group_count = 1;
+		set allocator_flush_threshold = '16MB'; set allocator_bulk_deallocation_flush_threshold = '16MB'`)
 	e.stopShedding = func() {
 		close(quit)
 		<-done

@@ -91,8 +91,8 @@ func expect(t *testing.T, r connector.Reader, sql, want string) {
 	}
 }
 
-func load(t testing.TB, s connector.Session, name string, rows *connector.Rows) (int64, error) {
-	target := must(s.Describe(t.Context(), table.Name{Name: name}))
+func load(t testing.TB, s connector.Session, rows *connector.Rows) (int64, error) {
+	target := must(s.Describe(t.Context(), table.Name{Name: "t"}))
 	return s.Load(t.Context(), connector.Load{Table: target, Columns: target.Columns, Rows: rows, Sending: func(string) {}, Sent: func(int) {}})
 }
 
@@ -136,7 +136,7 @@ func TestOwnTypesSurviveByBothRoutes(t *testing.T) {
 			rows.EngineSQL = ""
 		}
 		s := begin(t, target)
-		must(load(t, s, "t", rows))
+		must(load(t, s, rows))
 		expect(t, s, "select count(*), (select count(*) from (from t except all "+q.SQL+")) from t", "2|0;")
 		s.Close()
 	}
@@ -153,7 +153,7 @@ func TestCastsFromTextAreExact(t *testing.T) {
 		must(s.Exec(t.Context(), "create table t(v "+native+")"))
 		rows := must(EngineRows(t.Context(), engine, "select unnest([null, '"+value+"'])", nil))
 		rows.EngineSQL = ""
-		_, err := load(t, s, "t", rows)
+		_, err := load(t, s, rows)
 		if m, ok := errors.AsType[*batch.Misfit](err); !ok || m.Row != 1 || m.Value != value {
 			t.Errorf("%s into %s gave %v", value, native, err)
 		}
@@ -289,7 +289,7 @@ func TestScratchTablesSpill(t *testing.T) {
 	must(s.Exec(t.Context(), "create table t(a bigint, b text)"))
 	rows := must(EngineRows(t.Context(), engine, "select range, repeat('x', 500) || range from range(300000)", nil))
 	rows.EngineSQL = ""
-	must(load(t, s, "t", rows))
+	must(load(t, s, rows))
 	must(0, s.Commit(t.Context()))
 	expect(t, snapshotOf(t, db), "select count(*), sum(b[501:]::bigint - a), (select count(*) > 0 from duckdb_temporary_files()) from t", "300000|0|true;")
 }
@@ -310,7 +310,18 @@ func BenchmarkLoad(b *testing.B) {
 	}}}
 	for b.Loop() {
 		s := begin(b, db)
-		must(load(b, s, "t", rows))
+		must(load(b, s, rows))
 		must(0, s.Commit(b.Context()))
+	}
+}
+
+func BenchmarkDescribeAmongManyTables(b *testing.B) {
+	var setup string
+	for i := range 1000 {
+		setup += fmt.Sprintf("create table t%d(a int primary key, b text);", i)
+	}
+	db, _ := newFile(b, newEngine(b), "a.duckdb", setup)
+	for b.Loop() {
+		must(db.Describe(b.Context(), table.Name{Name: "t7"}))
 	}
 }

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -22,6 +23,9 @@ func staysNested(t table.Type) bool {
 
 // writeNested has the engine write the loads one after another, and counts the rows of the last.
 func (f format) writeNested(ctx context.Context, path string, t *table.Table, loads []connector.Load) (int64, error) {
+	if !engineKeeps(table.Names(t.Columns)) {
+		return 0, errors.New("a Parquet file with nested columns cannot have names that are empty or differ only in case; rename them")
+	}
 	conn, err := f.engine.Connect()
 	if err != nil {
 		return 0, err

@@ -103,17 +103,22 @@ func (s *source) read(ctx context.Context, columns []table.Column) (*connector.R
 
 func (s *source) relation(context.Context) (string, error) {
 	names := table.Names(s.columns)
-	folded := map[string]bool{"": true}
-	for _, name := range names {
-		folded[strings.ToLower(name)] = true
-	}
 	wide := slices.ContainsFunc(s.layouts, func(l *layout) bool { return slices.Contains(l.wide, true) })
-	// The engine cannot tell these names apart, and a wide decimal is an error only if it is read.
-	if len(folded) <= len(names) || wide {
+	// A wide decimal is an error only if it is read.
+	if !engineKeeps(names) || wide {
 		return "", nil
 	}
 	sql, err := s.query(names)
 	return "(" + sql + ")", err
+}
+
+// engineKeeps reports whether the engine takes these names as they are: none is empty, and none differs from another only in case.
+func engineKeeps(names []string) bool {
+	folded := map[string]bool{"": true}
+	for _, name := range names {
+		folded[strings.ToLower(name)] = true
+	}
+	return len(folded) > len(names)
 }
 
 func (s *source) query(names []string) (string, error) {

@@ -129,6 +129,10 @@ func TestNamesThatDifferInCaseAreKept(t *testing.T) {
 	c := must(describe(t, path))
 	expect(t, types(c), "a integer", "A integer")
 	expect(t, lines(t, c), "1|2")
+	rows = query(t, "select 1 as a, [2] as b")
+	rows.Columns[1].Name = "A"
+	_, err := write(t, path, rows, nil)
+	expectError(t, err, "differ only in case")
 }
 
 func TestDamagedFilesAreNamed(t *testing.T) {
