@@ -32,6 +32,8 @@ type Compiler struct {
 	Vars expr.Values
 	// ForRun says that the project will be at hand during the run, so that a mapping may be Late.
 	ForRun bool
+	// Independent says that no mapping need wait for another, as in a copy.
+	Independent bool
 
 	once   sync.Once
 	vars   expr.Values // with those that packages set
@@ -53,7 +55,9 @@ func (c *Compiler) start() error {
 		}
 		maps.Copy(c.vars, c.Vars)
 		c.typer = expr.NewTyper(c.Engine, c.vars)
-		c.graph, c.failed = newGraph(c.Project, c.Connections)
+		if c.graph = (&graph{}); !c.Independent {
+			c.graph, c.failed = newGraph(c.Project, c.Connections)
+		}
 	})
 	return c.failed
 }
@@ -73,6 +77,11 @@ func (c *Compiler) Build(ctx context.Context, names []string) (*Scenario, error)
 	}
 	all, afterProcedure := c.members(names)
 	s := &Scenario{Run: names, Connections: map[string]project.Kind{}, Jobs: make([]*Job, len(all))}
+	for name := range c.vars {
+		if _, known := c.Vars[name]; !known {
+			s.Unset = append(s.Unset, name)
+		}
+	}
 	errs := make([]error, len(all))
 	var group errgroup.Group
 	group.SetLimit(max(runtime.GOMAXPROCS(0), 4))
@@ -143,13 +152,10 @@ func (c *Compiler) Rebuild(ctx context.Context, name string, vars expr.Values) (
 		return nil, diag.Usagef(diag.Pos{}, "the project no longer has the mapping %s", name)
 	}
 	c.Connections.Forget()
-	fresh := &Compiler{Project: c.Project, Connections: c.Connections, Engine: c.Engine, Vars: vars}
-	if err := c.start(); err != nil {
+	fresh := &Compiler{Project: c.Project, Connections: c.Connections, Engine: c.Engine, Vars: vars, Independent: true}
+	if err := fresh.start(); err != nil {
 		return nil, err
 	}
-	fresh.once.Do(func() {
-		fresh.vars, fresh.typer, fresh.graph = vars, expr.NewTyper(c.Engine, vars), &graph{}
-	})
 	return fresh.job(ctx, name)
 }
 

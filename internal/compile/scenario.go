@@ -24,7 +24,9 @@ type Scenario struct {
 	Run []string `json:"run"`
 	// Connections gives the kind of each connection that the jobs were built for.
 	Connections map[string]project.Kind `json:"connections"`
-	Jobs        []*Job                  `json:"jobs"`
+	// Unset names the variables that the project's packages set, and that have no value before.
+	Unset []string `json:"-"`
+	Jobs  []*Job   `json:"jobs"`
 }
 
 // The kinds of job.

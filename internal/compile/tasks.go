@@ -34,31 +34,40 @@ func (c *Compiler) tasks(ctx context.Context, job *Job, tasks []project.Task, co
 	return errors.Join(errs...)
 }
 
-func (c *Compiler) task(ctx context.Context, w project.Task, connection diag.Text, kind string) (*Task, error) {
-	on := cmp.Or(w.Connection, connection)
-	t := &Task{Name: w.Name, Pos: w.Pos, Connection: on.Value, Load: w.Load, Overwrite: w.Overwrite,
+func parseTask(w project.Task) (*Task, error) {
+	t := &Task{Name: w.Name, Pos: w.Pos, Load: w.Load, Overwrite: w.Overwrite,
 		IgnoreErrors: w.IgnoreErrors, Always: w.Always, OwnTransaction: w.Transaction == "own"}
 	read := template.Parse
 	if w.Verbatim {
 		read = func(text diag.Text) (*template.Program, error) { return template.Literal(text), nil }
 	}
-	var errs [6]error
+	var errs [4]error
 	t.When, errs[0] = parse(w.When, template.Parse)
 	t.SQL, errs[1] = parse(w.SQL, read)
 	t.Script, errs[2] = parse(w.Script, template.ParseScript)
 	if w.Source != nil {
-		from := cmp.Or(w.Source.Connection, on)
-		t.SourceConnection = from.Value
 		t.Source, errs[3] = parse(w.Source.SQL, read)
-		errs[4] = c.needsSQL(from, w.Source.Connection.Value != "" || kind == Procedure)
-	}
-	if w.SQL.Value != "" && errs[4] == nil {
-		errs[4] = c.needsSQL(on, w.Connection.Value != "" || kind == Procedure)
-	}
-	if when := w.When.Value; when != "" && !strings.ContainsAny(when, "#") && !hasTag(when) {
-		_, errs[5] = c.typer.Condition(ctx, w.When, nil)
 	}
 	return t, errors.Join(errs[:]...)
+}
+
+func (c *Compiler) task(ctx context.Context, w project.Task, connection diag.Text, kind string) (*Task, error) {
+	t, err := parseTask(w)
+	errs := []error{err}
+	on := cmp.Or(w.Connection, connection)
+	if t.Connection = on.Value; w.SQL.Value != "" {
+		errs = append(errs, c.needsSQL(on, w.Connection.Value != "" || kind == Procedure))
+	}
+	if w.Source != nil {
+		from := cmp.Or(w.Source.Connection, on)
+		t.SourceConnection = from.Value
+		errs = append(errs, c.needsSQL(from, w.Source.Connection.Value != "" || kind == Procedure))
+	}
+	if when := w.When.Value; when != "" && !strings.Contains(when, "#") && !hasTag(when) {
+		_, err = c.typer.Condition(ctx, w.When, nil)
+		errs = append(errs, err)
+	}
+	return t, errors.Join(errs...)
 }
 
 func hasTag(text string) bool {
@@ -117,4 +126,14 @@ func (c *Compiler) set(job *Job, w *project.Set) (*Set, error) {
 	r := module.NewRenderer(c.vars)
 	p, err = r.Run(template.Build, p, r.Env(&module.Host{Subject: &job.Subject, Connection: w.Connection.Value}))
 	return &Set{Name: w.Name.Value, Connection: w.Connection.Value, Value: p}, err
+}
+
+// CheckModule parses the templates of a module, which no mapping need use yet.
+func CheckModule(m *project.Module) error {
+	var errs []error
+	for _, t := range m.Tasks {
+		_, err := parseTask(t)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }

@@ -116,9 +116,20 @@ func (s *Set) Close() error {
 	return errors.Join(errs...)
 }
 
+// AllowEmpty is the file option that lets a file with no rows empty a target.
+const AllowEmpty = "allow_empty"
+
+// ConnectorOptions gives a copy of file options, less the one that concerns the run alone.
+func ConnectorOptions(options map[string]string) map[string]string {
+	own := map[string]string{}
+	maps.Copy(own, options)
+	delete(own, AllowEmpty)
+	return own
+}
+
 // With gives the connector for an input's own file options. Asking twice gives the same one, which remembers what it inferred.
 func (c *Connection) With(options map[string]string) (connector.Connector, error) {
-	if len(options) == 0 {
+	if options = ConnectorOptions(options); len(options) == 0 {
 		return c.Connector, nil
 	}
 	if c.Files == nil {

@@ -69,8 +69,7 @@ type About struct {
 	Schema  string
 	User    string
 	Version string
-	// ByteOrder says that the database's binary collation orders text as UTF-8 bytes are ordered.
-	ByteOrder bool
+	dialect.Traits
 }
 
 // Files is a connector whose tables are files, named by their path below the location.

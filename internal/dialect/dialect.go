@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -27,6 +28,8 @@ type Dialect struct {
 	Sized func(t table.Type) string
 	// Kept gives the type that a column made for t reads back as.
 	Kept func(t table.Type) table.Type
+	// Arrange changes the types of a new table's columns, where a key or a whole row has a limit. See Layout.
+	Arrange func(columns []table.Column, key []string)
 
 	// Product is the database's name for people, and Now its expression for the present time.
 	Product, Now string
@@ -40,6 +43,10 @@ type Dialect struct {
 	Untyped func(text string) table.Kind
 	// DDLCommits says that making or changing a table commits the open transaction.
 	DDLCommits bool
+	// Analyze gathers statistics on the table %s within a transaction, where plans depend on them.
+	Analyze string
+	// SchemaIsDatabase says that the other schemas of a connection belong to other applications.
+	SchemaIsDatabase bool
 	// OneWriter says that a second writing transaction waits for the first, whatever tables they change.
 	OneWriter bool
 	// FindSchema is a query that gives a row if a schema exists, with %s for its name as a string. It is empty where there are no schemas.
@@ -48,6 +55,7 @@ type Dialect struct {
 	Fence string
 	// NestedLoops says that a join is quick only on an equality of two plain columns.
 	NestedLoops bool
+	Lacks       Clauses
 
 	// Forms spell DuckDB's operators and functions so that they mean the same here. What has no
 	// form runs in the embedded engine. DuckDB itself has none, and needs none.
@@ -60,11 +68,21 @@ type Dialect struct {
 	Beyond []string
 }
 
+// Clauses names parts of standard SQL.
+type Clauses struct {
+	// NullsOrder is NULLS FIRST and NULLS LAST. Without them NULL is the least value.
+	NullsOrder bool
+	// Filter is an aggregate's FILTER, and Values a list of rows in place of a SELECT.
+	Filter, FullJoin, Values bool
+	// Having is a HAVING that can repeat an expression of GROUP BY.
+	Having bool
+}
+
 var fraction = regexp.MustCompile(`^-?(0|[1-9]\d*)\.\d+$`)
 
 // Named gives the dialect with this name, or nil.
 func Named(name string) *Dialect {
-	for _, d := range []*Dialect{DuckDB, Postgres, SQLite} {
+	for _, d := range []*Dialect{DuckDB, MySQL, Postgres, SQLite} {
 		if d.Name == name {
 			return d
 		}
@@ -94,8 +112,11 @@ func (d *Dialect) Table(name table.Name) string {
 	return d.Quote(name.Schema) + "." + d.Quote(name.Name)
 }
 
-// Literal makes any text one string. Every driver sets its sessions so that a backslash is no escape.
+// Literal makes any text one string. Every driver sets its sessions so that a backslash means what Rules say.
 func (d *Dialect) Literal(text string) string {
+	if d.Rules.Backslash {
+		text = strings.ReplaceAll(text, `\`, `\\`)
+	}
 	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
 
@@ -143,10 +164,19 @@ func (d *Dialect) Fit(name string) string {
 	return name[:end] + tail
 }
 
+// Layout gives the columns with the types to declare when they make one table with this primary key.
+func (d *Dialect) Layout(columns []table.Column, key []string) []table.Column {
+	if d.Arrange != nil {
+		columns = slices.Clone(columns)
+		d.Arrange(columns, key)
+	}
+	return columns
+}
+
 // CreateTable spells a table with no constraints, as work tables are.
 func (d *Dialect) CreateTable(name table.Name, columns []table.Column) string {
 	list := make([]string, len(columns))
-	for i, c := range columns {
+	for i, c := range d.Layout(columns, nil) {
 		list[i] = d.Quote(c.Name) + " " + d.Type(c.Type)
 	}
 	return "create table " + d.Table(name) + " (" + strings.Join(list, ", ") + ")"

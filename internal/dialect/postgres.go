@@ -51,6 +51,7 @@ var Postgres = &Dialect{
 	Product:    "PostgreSQL",
 	Now:        "current_timestamp",
 	Rules:      template.Rules{NameQuotes: `"`, EStrings: true, DollarQuotes: true, NestedComments: true},
+	Analyze:    "analyze %s",
 	KeyLater:   true,
 	Overriding: " overriding system value",
 	FindSchema: "select 1 from pg_catalog.pg_namespace where nspname = %s",

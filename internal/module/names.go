@@ -27,7 +27,7 @@ func init() {
 	}
 	getTable := physical(1, 3, func(_ *Host, args []string) error {
 		mode, which, place := tableArgs(args)
-		return errors.Join(checkMode(mode), oneOf("a table", which, "TARG_NAME", "INT_NAME", "COLL_NAME", "ERR_NAME"),
+		return errors.Join(checkMode(mode), oneOf("a table", which, "TARG_NAME", "NEW_NAME", "INT_NAME", "COLL_NAME", "ERR_NAME"),
 			oneOf("a schema", place, "A", "D", "W"))
 	}, (*Host).table)
 	getTable.mapping = true
@@ -137,6 +137,16 @@ func (h *Host) WorkTable(c *connection.Connection, kind string) table.Name {
 	return table.Name{Schema: c.Scratch(), Name: h.dialect().Fit(h.prefix(kind) + h.Step.Load.Target().Name)}
 }
 
+// NewTable names a target while it is made and filled. Where others would see it before it is whole,
+// that is a work table, which takes the target's name as the step ends.
+func (h *Host) NewTable(c *connection.Connection) table.Name {
+	name := h.Step.Load.Target()
+	if h.dialect().DDLCommits {
+		name.Name = h.WorkTable(c, "n").Name
+	}
+	return name
+}
+
 func (h *Host) table(args []string) (string, error) {
 	_, which, place := tableArgs(args)
 	c, err := h.Step.Open(h.Target.Connection)
@@ -145,6 +155,8 @@ func (h *Host) table(args []string) (string, error) {
 	}
 	name := h.Step.Load.Target()
 	switch strings.ToUpper(which) {
+	case "NEW_NAME":
+		name = h.NewTable(c)
 	case "INT_NAME":
 		name = h.WorkTable(c, Integration)
 	case "COLL_NAME":

@@ -49,6 +49,8 @@ const (
 type Read struct {
 	Home    *Home
 	Columns []plan.Column
+	// Node is the part of the plan.
+	Node *plan.Node
 	// Select is nil for a file.
 	Select *sqlgen.Select
 	// Sources are those that it reads.
@@ -112,7 +114,7 @@ func (pl *placer) read(n *plan.Node, columns []plan.Column) (*Read, error) {
 	if len(scans) == 0 {
 		return nil, nil
 	}
-	read := &Read{Home: pl.homes[scans[0].Source], Columns: columns}
+	read := &Read{Home: pl.homes[scans[0].Source], Columns: columns, Node: n}
 	for _, scan := range scans {
 		if pl.homes[scan.Source].InEngine {
 			return nil, nil

@@ -6,8 +6,34 @@ import (
 	"strings"
 )
 
-// FileOptionNames lists the options that say how to read a file.
-var FileOptionNames = []string{"delimiter", "header", "skip", "decimal", "date_format", "null_text", "encoding", "sheet", "columns", "allow_empty"}
+// FileOption says how to read a file. It is a key of an input or a connection, and a flag of the commands that take files.
+type FileOption struct {
+	Name, Doc string
+	// Switch marks one whose flag needs no value.
+	Switch bool
+}
+
+// FileOptions lists every FileOption.
+var FileOptions = []FileOption{
+	{Name: "delimiter", Doc: "the `CHARACTER` between a CSV file's fields, or tab"},
+	{Name: "header", Doc: "`BOOLEAN`: whether the first row names the columns"},
+	{Name: "skip", Doc: "ignore `N` lines above the header"},
+	{Name: "decimal", Doc: "the decimal `MARK` of numbers: . or ,"},
+	{Name: "date_format", Doc: "the `LAYOUT` of dates, such as DD/MM/YYYY"},
+	{Name: "null_text", Doc: "`TEXT` that stands for NULL, such as NA"},
+	{Name: "empty_rows", Doc: "`skip` or keep the rows that hold nothing"},
+	{Name: "encoding", Doc: "the `NAME` of a text file's encoding, such as windows-1252"},
+	{Name: "sheet", Doc: "the `NAME` of a workbook's sheet"},
+	{Name: "columns", Doc: "a `LIST` of columns and their types, as in \"id bigint, zip text\""},
+	{Name: "allow_empty", Doc: "let a file with no rows empty the target", Switch: true},
+}
+
+var fileOptionNames = func() (names []string) {
+	for _, option := range FileOptions {
+		names = append(names, option.Name)
+	}
+	return names
+}()
 
 // fileOptionType is what an option's value must be. The file connector judges the text ones.
 func fileOptionType(name string) reflect.Type {

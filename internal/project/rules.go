@@ -28,7 +28,7 @@ func (in *Input) check(d *decoder, keys given) {
 	if keys.has("connection") && !keys.has("sql") {
 		d.errorf(keys["connection"], `"connection" needs "sql" beside it`).Hintf("a table is written CONNECTION:TABLE")
 	}
-	for _, option := range FileOptionNames {
+	for _, option := range fileOptionNames {
 		d.needs(keys, option, "table")
 	}
 }

@@ -101,7 +101,7 @@ func (set schemaSet) ofStruct(t reflect.Type) object {
 		schema["oneOf"] = alternatives
 	}
 	if s.fileOptions != nil {
-		for _, option := range FileOptionNames {
+		for _, option := range fileOptionNames {
 			properties[option] = set.of(fileOptionType(option), &field{})
 		}
 		properties["columns"] = set.ofSlice(reflect.TypeFor[Named](), &field{flags: []string{"bare"}})

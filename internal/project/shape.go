@@ -22,7 +22,7 @@ import (
 //	    sql          it is an error if YAML has cut the value short
 //	    blank        a value rather than SQL, so it may be ""
 //	    negated      a bool that holds the opposite of what is written
-//	    fileoptions  a map that takes the keys in FileOptionNames
+//	    fileoptions  a map that takes the keys in FileOptions
 //	enum:"NAME"      one of choices(NAME)
 //	names:"WHAT"     names a connection, job or mapping, which must exist
 //	default:"TEXT"   for a string that is left out
@@ -87,7 +87,7 @@ func shapeOf(t reflect.Type) *shape {
 		}
 	}
 	if s.fileOptions != nil {
-		s.keys = append(s.keys, FileOptionNames...)
+		s.keys = append(s.keys, fileOptionNames...)
 	}
 	shapes.Store(t, s)
 	return s

@@ -20,13 +20,13 @@ type RunLog struct {
 	Scenario []byte
 
 	repository *Repository
-	earlier    map[string]Step
 
 	mu      sync.Mutex
 	conn    *sql.Conn // nil once closed
 	release func()
 	vars    map[string]Var
 	tries   map[string]int
+	history map[string]*storedStep // the last try that ended at each path, by its hash
 	steps   int
 }
 
@@ -34,6 +34,7 @@ type RunLog struct {
 type StepLog struct {
 	run           *RunLog
 	number, tasks int
+	stored        storedStep
 }
 
 // TaskLog writes one task.
@@ -59,12 +60,6 @@ func (l *RunLog) exec(query string, args ...any) error {
 	return l.write(func(ctx context.Context, s session) error { return s.exec(ctx, query, args...) })
 }
 
-// Earlier gives the last try at a step in the attempts before this one, without its tasks.
-func (l *RunLog) Earlier(path string) (Step, bool) {
-	step, ok := l.earlier[digest(path)]
-	return step, ok
-}
-
 // SetVar records the new value of a variable.
 func (l *RunLog) SetVar(name string, value Var) error {
 	return l.write(func(ctx context.Context, s session) error {
@@ -80,6 +75,7 @@ func (l *RunLog) StartStep(path, name string) (*StepLog, error) {
 		l.steps++
 		l.tries[hash]++
 		step.number = l.steps
+		step.stored = storedStep{Step: Step{Path: clean(path), Name: name, Attempt: l.tries[hash], Started: now()}, number: l.steps, pathHash: hash}
 		return s.exec(ctx, `insert into millrace_steps (run, step, path, path_hash, name, attempt, started) values ($1, $2, $3, $4, $5, $6, $7)`,
 			l.ID, step.number, clean(path), hash, clean(name), l.tries[hash], now())
 	})
@@ -146,6 +142,11 @@ func (s *StepLog) Finish(result StepResult) error {
 	if err := checkFinal(result.Status); err != nil {
 		return err
 	}
+	ended := s.stored
+	ended.Status, ended.Ended, ended.Rows, ended.Changes, ended.Message = result.Status, now(), result.Rows, result.Changes, result.Message
+	s.run.mu.Lock()
+	s.run.history[ended.pathHash] = &ended
+	s.run.mu.Unlock()
 	return s.run.exec(`update millrace_steps set status = $3, ended = $4, rows_read = $5, rows_written = $6, rows_rejected = $7,
 		rows_inserted = $8, rows_updated = $9, rows_deleted = $10, message = $11 where run = $1 and step = $2`,
 		s.run.ID, s.number, result.Status, now(), result.Read, result.Written, result.Rejected,

@@ -59,6 +59,8 @@ create table millrace_steps (
 	rows_updated bigint not null default 0,
 	rows_deleted bigint not null default 0,
 	message text not null default '',
+	committing boolean not null default false,
+	passed_hash text not null default '',
 	primary key (run, step)
 );
 

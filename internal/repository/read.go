@@ -157,16 +157,19 @@ type storedStep struct {
 	Step
 	number   int
 	pathHash string
+	// passed is the hash of the path that a package left behind after this step, if any.
+	passed string
 }
 
 func readSteps(ctx context.Context, s session, run string) (steps []storedStep, err error) {
 	err = s.each(ctx, func(rows *sql.Rows) error {
 		var t storedStep
 		err := rows.Scan(&t.number, &t.pathHash, &t.Path, &t.Name, &t.Attempt, &t.Status, inUTC(&t.Started), inUTC(&t.Ended),
-			&t.Read, &t.Written, &t.Rejected, &t.Inserted, &t.Updated, &t.Deleted, &t.Message)
+			&t.Read, &t.Written, &t.Rejected, &t.Inserted, &t.Updated, &t.Deleted, &t.Message, &t.InDoubt, &t.passed)
+		t.InDoubt = t.InDoubt && (t.Status == Running || t.Status == Interrupted)
 		steps = append(steps, t)
 		return err
 	}, `select step, path_hash, path, name, attempt, status, started, ended, rows_read, rows_written, rows_rejected,
-		rows_inserted, rows_updated, rows_deleted, message from millrace_steps where run = $1 order by step`, run)
+		rows_inserted, rows_updated, rows_deleted, message, committing, passed_hash from millrace_steps where run = $1 order by step`, run)
 	return steps, err
 }

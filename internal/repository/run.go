@@ -79,6 +79,8 @@ type Step struct {
 	Rows
 	Changes
 	Message string `json:"message,omitzero"`
+	// InDoubt says that the step was committing when it was last heard of.
+	InDoubt bool   `json:"in_doubt,omitzero"`
 	Tasks   []Task `json:"tasks"`
 }
 

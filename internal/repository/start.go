@@ -78,7 +78,7 @@ func (r *Repository) Resume(ctx context.Context, id string) (*RunLog, error) {
 			return err
 		}
 		for _, step := range steps {
-			l.earlier[step.pathHash], l.tries[step.pathHash], l.steps = step.Step, step.Attempt, step.number
+			l.steps, l.tries[step.pathHash], l.history[step.pathHash] = step.number, step.Attempt, &step
 		}
 		maps.Copy(l.vars, l.Vars)
 		l.Attempt, l.Status = l.Attempt+1, Running
@@ -92,7 +92,7 @@ func (r *Repository) claim(ctx context.Context, record func(session, *RunLog) er
 	if err != nil {
 		return nil, r.wrap(err)
 	}
-	l := &RunLog{repository: r, conn: conn, vars: map[string]Var{}, earlier: map[string]Step{}, tries: map[string]int{}}
+	l := &RunLog{repository: r, conn: conn, vars: map[string]Var{}, history: map[string]*storedStep{}, tries: map[string]int{}}
 	err = r.exclusivelyOn(ctx, conn, func(s session) (err error) {
 		if err := r.settle(ctx, s); err != nil {
 			return err

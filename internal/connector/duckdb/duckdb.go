@@ -44,7 +44,7 @@ func (d *database) Dialect() *dialect.Dialect { return sqlOf }
 
 func (d *database) About(context.Context) (connector.About, error) {
 	return connector.About{
-		Identity: "duckdb:" + d.file.Path, Catalog: d.file.Catalog, Schema: d.schema(), Version: duck.Version(), ByteOrder: true,
+		Identity: "duckdb:" + d.file.Path, Catalog: d.file.Catalog, Schema: d.schema(), Version: duck.Version(), Traits: dialect.Traits{ByteOrder: true},
 	}, nil
 }
 

@@ -100,7 +100,7 @@ func (d *database) About(ctx context.Context) (connector.About, error) {
 		}
 		return connector.About{
 			Identity: "sqlite:" + d.path, Catalog: mainSchema, Version: libraryVersion(),
-			ByteOrder: encoding[0][0].String() == "UTF-8",
+			Traits: dialect.Traits{ByteOrder: encoding[0][0].String() == "UTF-8"},
 		}, nil
 	})
 }
