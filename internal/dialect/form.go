@@ -41,6 +41,8 @@ type Operand struct {
 
 // Operation is an operator or function of DuckDB, applied. Beside DuckDB's own names, there are
 // "constant", "cast", "operand" (see expr.Use), "stored" (a table's value that is computed with) and "fail".
+// A dialect may also have "key" (a value that rows are sorted or grouped by) and "indexed" (a column, as an index can
+// find it, where comparing that with the other arguments keeps every row that the exact comparison does).
 type Operation struct {
 	Name   string
 	Args   []Operand

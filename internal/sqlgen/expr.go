@@ -57,13 +57,26 @@ func (s speller) key(e *expr.Expr, ordered bool) string {
 	if ordered {
 		o = s.bytewise(o, e)
 	}
+	if s.Dialect.Forms["key"] != nil {
+		o.Type = e.Bare().Type
+		if o.SQL = s.Dialect.Spell(dialect.Operation{Name: "key", Args: []dialect.Operand{o}, Result: e.Type}); o.SQL == "" {
+			return s.refuse("has no exact way to sort by %s", e)
+		}
+	}
 	return o.SQL
 }
 
 func (s speller) order(keys []expr.Key) string {
 	all := make([]string, len(keys))
 	for i, k := range keys {
-		all[i] = s.key(k.Expr, true) + k.Direction()
+		sql := s.key(k.Expr, true)
+		if all[i] = sql + k.Direction(); !s.Dialect.Lacks.NullsOrder {
+			continue
+		}
+		direction, _, _ := strings.Cut(k.Direction(), " nulls")
+		if all[i] = sql + direction; k.NullsFirst == k.Descending {
+			all[i] = s.Dialect.Enclose(sql) + " is null" + direction + ", " + all[i]
+		}
 	}
 	return strings.Join(all, ", ")
 }
@@ -128,6 +141,9 @@ func (s speller) operand(e *expr.Expr) dialect.Operand {
 	case expr.Cast, expr.Operand:
 		op.Name, op.Args = string(e.Op), []dialect.Operand{s.operand(e.Args[0])}
 	case expr.Operator, expr.Call:
+		if e.Filter != nil && s.Dialect.Lacks.Filter {
+			return s.operand(s.unfiltered(e))
+		}
 		s.arguments(e, &op)
 	default:
 		op.Name = ""
@@ -136,6 +152,47 @@ func (s speller) operand(e *expr.Expr) dialect.Operand {
 		result.SQL = s.refuse("has no exact equivalent of %s", e)
 	}
 	return result
+}
+
+// unfiltered moves an aggregate's filter into its argument, which suits those that pass over NULL.
+func (s speller) unfiltered(e *expr.Expr) *expr.Expr {
+	moved := *e
+	if moved.Filter = nil; e.Text == "count_star" {
+		moved.Text, moved.Args = "count", []*expr.Expr{expr.Integer(1)}
+	}
+	if !slices.Contains([]string{"count", "sum", "avg", "min", "max", "bool_and", "bool_or"}, moved.Text) || len(moved.Args) != 1 {
+		s.refuse("has no exact equivalent of the filter of %s", e)
+		return &moved
+	}
+	arg := moved.Args[0]
+	moved.Args = []*expr.Expr{expr.Case(arg.Type, e.Filter, arg, expr.NullOf(arg.Type))}
+	return &moved
+}
+
+// indexed gives comparisons that follow from a condition and can use an index, where its exact spelling cannot.
+func (s speller) indexed(condition *expr.Expr) (tests []string) {
+	if s.Dialect.Forms["indexed"] == nil {
+		return nil
+	}
+	for _, part := range condition.Conjuncts() {
+		equal := part.Text == "=" || part.Text == "in"
+		if part.Op != expr.Operator || !equal && !slices.Contains(ordering, part.Text) {
+			continue
+		}
+		c := part.Args[0].Bare()
+		if c.Op != expr.Column || !s.columns[c.ID].stored || !equal && c.Type.Kind == table.Text || s.computed(part.Args[0]) == s.value(c) {
+			continue
+		}
+		op := dialect.Operation{Name: "indexed", Args: []dialect.Operand{{SQL: s.value(c), Type: c.Type}}, Result: part.Type}
+		for _, arg := range part.Args[1:] {
+			op.Args = append(op.Args, s.operand(arg))
+		}
+		if op.Args[0].SQL = s.Dialect.Spell(op); op.Args[0].SQL != "" {
+			op.Name = part.Text
+			tests = append(tests, s.Dialect.Spell(op))
+		}
+	}
+	return tests
 }
 
 var (

@@ -65,17 +65,21 @@ func (g *generator) values(n *plan.Node) *block {
 	c := n.Columns[0]
 	rows := make([]string, len(n.Exprs))
 	for i, e := range n.Exprs {
-		rows[i] = "(" + speller{generator: g}.value(e) + ")"
+		rows[i] = speller{generator: g}.value(e)
+	}
+	list := "values (" + strings.Join(rows, "), (") + ")"
+	if g.Dialect.Lacks.Values {
+		list = "select " + strings.Join(rows, " union all select ")
 	}
 	// Databases disagree on how to name the column of VALUES, except through WITH.
-	b, prefix := g.from("(with list(label) as (values "+strings.Join(rows, ", ")+") select label from list)", "labels", true)
+	b, prefix := g.from("(with list(label) as ("+list+") select label from list)", "labels", true)
 	b.set(c.ID, column{sql: prefix + "label", name: c.Name})
 	return b
 }
 
 func (g *generator) filter(condition *expr.Expr, b *block, needs expr.Set) *block {
 	early := b.drops && (b.canFail(condition) || condition.Volatile())
-	if early && (b.joined || b.nested || b.grouped) || b.windowed {
+	if early && (b.joined || b.nested || b.grouped) || b.windowed || b.grouped && g.Dialect.Lacks.Having {
 		b, early = g.enclose(b, needs, early), false
 	}
 	sql := g.over(b).computed(condition)
@@ -87,7 +91,7 @@ func (g *generator) filter(condition *expr.Expr, b *block, needs expr.Set) *bloc
 	if b.grouped {
 		b.Having = append(b.Having, sql)
 	} else {
-		b.Where = append(b.Where, sql)
+		b.Where = append(append(b.Where, g.over(b).indexed(condition)...), sql)
 	}
 	b.drops = true
 	if condition.Volatile() {
@@ -186,6 +190,9 @@ func (g *generator) union(n *plan.Node) *block {
 
 func (g *generator) join(n *plan.Node, needs expr.Set) *block {
 	kind := n.JoinType
+	if kind == plan.Full && g.Dialect.Lacks.FullJoin {
+		g.refuse("has no full join")
+	}
 	left := g.side(n, 0, needs, kind == plan.Right || kind == plan.Full)
 	right := g.side(n, 1, needs, kind == plan.Left || kind == plan.Full)
 	both := *left

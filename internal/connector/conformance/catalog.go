@@ -86,7 +86,8 @@ func checkAbout(f *fixture) {
 	f.equal("identity through another connector", about(f.reopen(true)).Identity, before.Identity)
 	f.equal("schema of an unqualified table", f.describe("t").Name.Schema, about(f).Schema)
 	other := newFixture(f.T, f.subject)
-	f.equal("two databases have one identity", about(other).Identity == before.Identity, false)
+	// Where a database is a schema of its server, it is the schema that tells two apart.
+	f.equal("two databases are one place", about(other).Identity == before.Identity && about(other).Schema == before.Schema, false)
 }
 
 func checkConstraints(f *fixture) {

@@ -25,6 +25,8 @@ type Subject struct {
 	NoSavepoints bool
 	// Lacks lists the kinds of which even an ordinary value may be refused.
 	Lacks []table.Kind
+	// Maintenance is a statement that may name the table t and needs no transaction, if VACUUM is not one.
+	Maintenance string
 }
 
 type check struct {

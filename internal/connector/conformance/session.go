@@ -7,6 +7,7 @@ import (
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
+	"millrace/internal/table"
 )
 
 var errBroken = errors.New("the flow broke")
@@ -38,8 +39,20 @@ func checkRollback(f *fixture) {
 	_, err := load(f.ctx, s, t, t.Columns, flow(pair(), numbered(0, 3)), f.db == nil)
 	f.must(err)
 	f.must(s.Close())
-	f.missing("t")
-	f.equal("tables", f.listed(), []string{})
+	if f.undone("t", pair()) {
+		f.equal("tables", f.listed(), []string{})
+	}
+}
+
+// undone checks that a session which made and filled a table left nothing or, where DDL commits, no rows.
+func (f *fixture) undone(name string, columns []table.Column) (gone bool) {
+	f.Helper()
+	if f.db != nil && f.db.Dialect().DDLCommits {
+		f.equal("rows of "+name, len(f.read(name, columns)), 0)
+		return false
+	}
+	f.missing(name)
+	return true
 }
 
 // failedLoad checks that a flow which ends as end says gives want, and leaves the table as it was.

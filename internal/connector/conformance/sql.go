@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -175,7 +176,7 @@ func checkDirect(f *fixture) {
 	changed, err := direct.ExecDirect(f.ctx, f.insertPair(), pairArgs(numbered(0, 1))[0]...)
 	f.must(err)
 	f.equal("changed", changed, int64(1))
-	_, err = direct.ExecDirect(f.ctx, "vacuum")
+	_, err = direct.ExecDirect(f.ctx, cmp.Or(f.subject.Maintenance, "vacuum"))
 	f.must(err)
 	f.equal("rows", f.read("t", pair()), numbered(0, 1))
 }

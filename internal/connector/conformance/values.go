@@ -42,7 +42,7 @@ func (f *fixture) roundTrip(name string, t table.Type, values []string, mayRefus
 		} else if !ok || misfit.Column != "the_value" || misfit.Reason == "" {
 			f.Errorf("%q was refused, but not as a misfit of its column: %v", values, err)
 		}
-		f.missing(name)
+		f.undone(name, columns)
 		return
 	}
 	got := f.read(name, columns)
