@@ -13,9 +13,6 @@ import (
 // The two servers have different names for that, and each runs only its own comment.
 const MySQLBytewise = " character set utf8mb4 /*M! collate utf8mb4_nopad_bin*/ /*!80017 collate utf8mb4_0900_bin*/"
 
-// MySQLTimeOfDay is the comment that tells a time of day from MySQL's own TIME, which is a duration.
-const MySQLTimeOfDay = "time of day"
-
 // MySQLSorted is the most characters by which the driver's sessions are sure to sort text.
 const MySQLSorted = 1000
 
@@ -39,7 +36,7 @@ var MySQL = &Dialect{
 		table.Bool: "boolean", table.Int8: "tinyint", table.Int16: "smallint", table.Int32: "int", table.Int64: "bigint",
 		table.Uint8: "tinyint unsigned", table.Uint16: "smallint unsigned", table.Uint32: "int unsigned", table.Uint64: "bigint unsigned",
 		table.Float32: "float", table.Float64: "double", table.Decimal: mysqlVarchar(table.MaxPrecision + 3), table.Numeric: mysqlText,
-		table.Text: mysqlText, table.Bytes: "longblob", table.Date: "date", table.Time: "time(6) comment '" + MySQLTimeOfDay + "'",
+		table.Text: mysqlText, table.Bytes: "longblob", table.Date: "date", table.Time: "time(6)",
 		table.Timestamp: "datetime(6)", table.TimestampNS: "datetime(6)", table.TimestampTZ: "datetime(6)",
 		table.Interval: mysqlVarchar(mysqlInterval), table.UUID: mysqlVarchar(mysqlUUID),
 		table.JSON: mysqlText, table.Nested: mysqlText, table.Other: mysqlText,
@@ -82,6 +79,8 @@ func mysqlKept(t table.Type) table.Type {
 		return table.Of(table.Int8)
 	case k == table.TimestampNS || k == table.TimestampTZ:
 		return table.Of(table.Timestamp)
+	case k == table.Time:
+		return table.Of(table.Interval)
 	case k == table.UUID:
 		return text(mysqlUUID)
 	case k == table.Interval:

@@ -145,7 +145,7 @@ var mysqlForms = func() map[string][]Form {
 		"min":        {{Args: "number|text|moment", SQL: "min({0}){tail}"}},
 		"max":        {{Args: "number|text|moment", SQL: "max({0}){tail}"}},
 		"sum":        {{Args: "exact", SQL: "sum({0}){tail}"}, {Args: "exact", SQL: "sum({distinct}{0})"}, {Args: "double", SQL: "sum({0})"}},
-		"avg":        {{Args: "exact", Choose: mysqlAverage}, {Args: "double", SQL: "avg({0})"}},
+		"avg":        {{Args: "exact", SQL: "cast(sum({0}){tail} as double) / nullif(count({0}){tail}, 0)"}, {Args: "double", SQL: "avg({0})"}},
 		"bool_and":   {{Args: "boolean", SQL: "min({0}){tail}"}},
 		"bool_or":    {{Args: "boolean", SQL: "max({0}){tail}"}},
 		"string_agg": nil, "percent_rank": nil, "cume_dist": nil, "first_value": nil, "last_value": nil,
@@ -265,14 +265,6 @@ func mysqlDivide(sql, refused string) func(Operation) string {
 		}
 		return mysqlOnly("{1} not in ("+refused+")", sql)(op)
 	}
-}
-
-// mysqlAverage divides with enough places to give the nearest double.
-func mysqlAverage(op Operation) string {
-	if t := op.Args[0].Type; t.Precision-t.Scale > 20 || t.Scale > 8 {
-		return ""
-	}
-	return "cast(cast(sum({0}){tail} as decimal(65,30)) / nullif(count({0}){tail}, 0) as double)"
 }
 
 // mysqlOrdered is a window function that MariaDB takes only with an order and without a frame.

@@ -87,7 +87,7 @@ const describeSQL = `SELECT 'table', table_schema, table_name, table_type, coale
 	(SELECT e.transactions FROM information_schema.engines e WHERE e.engine = t.engine)
 FROM information_schema.tables t WHERE table_type <> 'TEMPORARY' AND table_schema = %[1]s AND table_name = %[2]s;
 SELECT 'column', table_schema, table_name, column_name, column_type, character_set_name, collation_name, is_nullable,
-	column_default IS NOT NULL /*M! AND column_default <> 'NULL'*/, extra, column_comment
+	column_default IS NOT NULL /*M! AND column_default <> 'NULL'*/, extra
 FROM information_schema.columns WHERE table_schema = %[1]s AND table_name = %[2]s ORDER BY ordinal_position;
 SELECT 'key', table_schema, table_name, column_name FROM information_schema.statistics
 WHERE table_schema = %[1]s AND table_name = %[2]s AND index_name = 'PRIMARY' ORDER BY seq_in_index`
@@ -118,14 +118,14 @@ func (c *conn) exactly(ctx context.Context, name table.Name) (*described, error)
 				Name: row[0], NotNull: row[4] == "NO", Default: row[5] == "1" || strings.Contains(extra, "auto_increment"),
 				Generated: strings.Contains(extra, "VIRTUAL GENERATED") || strings.Contains(extra, "STORED GENERATED"),
 			}
-			column.Type, column.Collated = declared(row[1], row[2], row[3], row[7])
+			column.Type, column.Collated = declared(row[1], row[2], row[3])
 			t.Columns = append(t.Columns, column)
 		case "key":
 			t.Key = append(t.Key, row[0])
 		case "check":
 			for i, column := range t.Columns {
 				if row[0] == "json_valid("+sqlOf.Quote(column.Name)+")" && strings.HasPrefix(column.Type.Native, "longtext") {
-					t.Columns[i].Type.Kind, t.Columns[i].Collated = table.JSON, false
+					t.Columns[i].Type, t.Columns[i].Collated = mariaJSON, false
 				}
 			}
 		}

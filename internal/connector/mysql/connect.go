@@ -86,7 +86,10 @@ func (d *database) logIn(ctx context.Context) (*conn, error) {
 			c.SetAttributes(map[string]string{"program_name": connector.Label(ctx)})
 			c.UnsetCapability(proto.CLIENT_QUERY_ATTRIBUTES)
 			c.UnsetCapability(proto.CLIENT_DEPRECATE_EOF)
-			return errors.Join(c.SetCollation("utf8mb4_bin"), c.SetCapability(proto.CLIENT_FOUND_ROWS), c.SetCapability(proto.CLIENT_LOCAL_FILES),
+			if a.localInfile {
+				_ = c.SetCapability(proto.CLIENT_LOCAL_FILES) // one of those that the library lists as optional
+			}
+			return errors.Join(c.SetCollation("utf8mb4_bin"), c.SetCapability(proto.CLIENT_FOUND_ROWS),
 				c.SetCapability(proto.CLIENT_MULTI_STATEMENTS), c.SetCapability(proto.CLIENT_MULTI_RESULTS), c.SetCapability(proto.CLIENT_PS_MULTI_RESULTS))
 		})
 	}

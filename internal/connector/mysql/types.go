@@ -31,6 +31,9 @@ var kinds = map[string]table.Kind{
 	"multilinestring": table.Bytes, "multipolygon": table.Bytes, "geometrycollection": table.Bytes, "geomcollection": table.Bytes,
 }
 
+// mariaJSON is MariaDB's json, which keeps its text as MySQL's would not.
+var mariaJSON = table.Type{Kind: table.JSON, Native: "/*M! json*/ /*!80000 longtext character set utf8mb4*/", Dialect: sqlOf.Name}
+
 var declaration = regexp.MustCompile(`^(\w*)(?:\((\d+)(?:,(\d+))?\))?`)
 
 // parts takes a declaration such as decimal(9,2) apart. A number that is left out is -1.
@@ -40,7 +43,7 @@ func parts(native string) (base string, size, scale int) {
 }
 
 // declared gives a column's type from the catalog, spelt so that both servers take it.
-func declared(native, charset, collation, comment string) (t table.Type, collated bool) {
+func declared(native, charset, collation string) (t table.Type, collated bool) {
 	base, size, scale := parts(native)
 	t.Kind = cmp.Or(kinds[base], table.Other)
 	switch base {
@@ -55,9 +58,7 @@ func declared(native, charset, collation, comment string) (t table.Type, collate
 	case "char", "varchar", "binary", "varbinary":
 		t.Length, t.Padded = size, base == "char" && size > 0
 	case "datetime", "timestamp", "time":
-		if t.Coarse = 6 - max(size, 0); base == "time" && comment == dialect.MySQLTimeOfDay {
-			t.Kind, native = table.Time, native+" comment "+sqlOf.Literal(comment)
-		}
+		t.Coarse = 6 - max(size, 0)
 	case "uuid":
 		native = "/*M! uuid*/ /*!80000 char(36)*/"
 	case "inet4", "inet6":

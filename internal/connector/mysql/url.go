@@ -25,12 +25,13 @@ type address struct {
 	user, password, database string
 	timeout                  time.Duration
 	invalidDates             string
+	localInfile              bool
 	// tls is nil for plain connections. If it is optional, a server without TLS will do.
 	tls      *tls.Config
 	optional bool
 }
 
-var parameters = []string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "connect-timeout", "invalid-dates"}
+var parameters = []string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "connect-timeout", "invalid-dates", "local-infile"}
 
 // parseURL never quotes the URL: in a malformed one, any part may be a piece of the password.
 func parseURL(cfg connector.Config) (*address, error) {
@@ -65,6 +66,9 @@ func parseURL(cfg connector.Config) (*address, error) {
 	seconds, err := strconv.ParseUint(cmp.Or(given["connect-timeout"], "10"), 10, 16)
 	if a.timeout = time.Duration(seconds) * time.Second; err != nil || seconds == 0 {
 		return nil, diag.Usagef(diag.Pos{}, "connection %q: connect-timeout is not a number of seconds", cfg.Name)
+	}
+	if a.localInfile, err = strconv.ParseBool(cmp.Or(given["local-infile"], "true")); err != nil {
+		return nil, diag.Usagef(diag.Pos{}, "connection %q: local-infile is not true or false", cfg.Name)
 	}
 	if err := a.secure(host, given); err != nil {
 		return nil, diag.Usagef(diag.Pos{}, "connection %q: %w", cfg.Name, err)

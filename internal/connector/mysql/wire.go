@@ -34,8 +34,6 @@ func spellsAs(got, want table.Type) bool {
 		return k.IsExact()
 	case got.Kind == table.Text:
 		return k == table.Text || want.Dialect == sqlOf.Name && (k == table.JSON || k == table.UUID || k == table.Other)
-	case k == table.Time:
-		got.Kind = map[table.Kind]table.Kind{table.Interval: table.Time}[got.Kind]
 	}
 	return got.Kind == want.Kind && got.Coarse >= want.Coarse
 }
