@@ -1,4 +1,4 @@
-.PHONY: build test lint bench
+.PHONY: build test test-all lint bench
 
 build:
 	go build -o bin/millrace ./cmd/millrace
@@ -6,6 +6,9 @@ build:
 # Results depend on the servers, which Go's test cache cannot see.
 test:
 	scripts/with-servers.sh go test -count=1 ./...
+
+test-all: test
+	scripts/with-servers.sh --newest go test -count=1 ./...
 
 lint:
 	go vet ./...

@@ -1,20 +1,21 @@
 #!/usr/bin/env bash
 # Runs a command beside throwaway database servers, which it finds or installs.
 #
-#   scripts/with-servers.sh [--bench] COMMAND [ARG...]
+#   scripts/with-servers.sh [--bench | --newest] COMMAND [ARG...]
 #
+# The servers are PostgreSQL and MariaDB or, with --newest, PostgreSQL 18 and MySQL 9 from conda-forge.
 # With --bench the servers are durable and have the memory that a real one would.
 # Each kind of server has one start_ function, which exports its variables and calls at_exit.
 set -euo pipefail
 # shellcheck source=scripts/install.sh
 . "$(dirname "${BASH_SOURCE[0]}")/install.sh"
 
-bench=false
-if [ "${1:-}" = --bench ]; then
-	bench=true
-	shift
-fi
-[ $# -gt 0 ] || fail "usage: $0 [--bench] COMMAND [ARG...]"
+bench=false newest=false
+case ${1:-} in
+--bench) bench=true && shift ;;
+--newest) newest=true && shift ;;
+esac
+[ $# -gt 0 ] || fail "usage: $0 [--bench | --newest] COMMAND [ARG...]"
 
 work=$(mktemp -d "${TMPDIR:-/tmp}/millrace-servers.XXXXXX")
 stops=""
@@ -32,7 +33,7 @@ trap 'exit 129' HUP
 trap 'exit 130' INT
 trap 'exit 143' TERM
 
-# Servers refuse to run as root.
+# PostgreSQL refuses to run as root.
 if [ "$(id -u)" = 0 ]; then
 	chown nobody "$work"
 fi
@@ -74,15 +75,18 @@ find_postgres() {
 	return 1
 }
 
-install_postgres() {
-	local folder=$cache/postgresql
-	if apt_install postgresql && find_postgres >/dev/null; then
-		return
-	fi
+# conda_postgres NAME PACKAGE installs a server where its user can run it, and prints its programs' folder.
+conda_postgres() {
+	local folder=$cache/$1
 	# Root's cache is usually closed to the user that the servers run as.
 	mkdir -p "$cache"
-	as_server test -x "$cache" || folder=$work/postgresql
-	conda_install "$folder" postgresql
+	as_server test -x "$cache" || folder=$work/$1
+	[ -x "$folder/bin/postgres" ] || conda_install "$folder" "$2" || return 1
+	echo "$folder/bin"
+}
+
+install_postgres() {
+	{ apt_install postgresql && find_postgres; } || conda_postgres postgresql postgresql
 }
 
 # The default collation is not C, and the time zone not UTC, so that tests notice code that leans on either.
@@ -126,8 +130,12 @@ run_postgres() {
 
 start_postgres() {
 	local bin
-	bin=$(find_postgres) || { install_postgres && bin=$(find_postgres); } ||
-		fail "PostgreSQL 14 or later was not found and could not be installed. Install it (apt-get install postgresql, brew install postgresql@17), or put its programs on PATH."
+	if $newest; then
+		bin=$(conda_postgres postgresql-18 postgresql=18) || fail "PostgreSQL 18 could not be installed. It needs micromamba."
+	else
+		bin=$(find_postgres || install_postgres) ||
+			fail "PostgreSQL 14 or later was not found and could not be installed. Install it (apt-get install postgresql, brew install postgresql@17), or put its programs on PATH."
+	fi
 	init_postgres "$bin" "$work/postgres1"
 	as_server cp -Rp "$work/postgres1" "$work/postgres2"
 	run_postgres "$bin" "$work/postgres1" MILLRACE_TEST_POSTGRES
@@ -137,6 +145,69 @@ start_postgres() {
 	fi
 }
 
+# find_mariadb puts a whole server on PATH.
+find_mariadb() {
+	PATH=$PATH:/usr/sbin:/usr/libexec:/opt/homebrew/opt/mariadb/bin:/usr/local/opt/mariadb/bin
+	have mariadbd && have mariadb-install-db && have mariadb
+}
+
+stop_process() {
+	kill -KILL "$1"
+	wait "$1"
+}
+
+# run_mysql COMMAND... starts MariaDB or MySQL on the folder mysql, in a time zone other than UTC.
+run_mysql() {
+	local port pid options=(--bind-address=127.0.0.1 --socket="$work/mysql/socket" --max-connections=300 --default-time-zone=+05:45 --skip-log-bin)
+	if $bench; then
+		options+=(--innodb-buffer-pool-size=1G --innodb-log-file-size=512M)
+	else
+		options+=(--innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=0)
+	fi
+	for _ in 1 2 3 4 5 6 7 8; do
+		port=$(some_port)
+		"$@" "${options[@]}" --port="$port" >"$work/mysql.log" 2>&1 </dev/null &
+		pid=$!
+		while kill -0 "$pid" 2>/dev/null; do
+			if grep -qs "ready for connections" "$work/mysql.log"; then
+				at_exit stop_process "$pid"
+				export MILLRACE_TEST_MYSQL=mysql://root@127.0.0.1:$port/
+				return
+			fi
+			sleep 0.1
+		done
+	done
+	tail -n 20 "$work/mysql.log" >&2
+	fail "$1 did not start"
+}
+
+# init_mysql COMMAND... makes a server's folder.
+init_mysql() {
+	"$@" >"$work/mysql-init.log" 2>&1 && return
+	cat "$work/mysql-init.log" >&2
+	fail "$1 failed"
+}
+
+start_mariadb() {
+	local own=(--no-defaults --user="$(id -un)" --datadir="$work/mysql")
+	find_mariadb || { apt_install mariadb-server && find_mariadb; } ||
+		fail "MariaDB was not found and could not be installed. Install it (apt-get install mariadb-server, brew install mariadb), or put its programs on PATH."
+	init_mysql mariadb-install-db "${own[@]}" --auth-root-authentication-method=normal --skip-test-db
+	run_mysql mariadbd "${own[@]}"
+	if $bench; then
+		MILLRACE_TEST_MARIADB=$(command -v mariadb)
+		export MILLRACE_TEST_MARIADB
+	fi
+}
+
+start_mysql() {
+	local server=("$cache/mysql-9/bin/mysqld" --no-defaults --user="$(id -un)" --datadir="$work/mysql")
+	[ -x "${server[0]}" ] || conda_install "$cache/mysql-9" mysql-server=9 || fail "MySQL 9 could not be installed. It needs micromamba."
+	init_mysql "${server[@]}" --initialize-insecure
+	run_mysql "${server[@]}" --mysqlx=OFF --local-infile
+}
+
 start_postgres
+if $newest; then start_mysql; else start_mariadb; fi
 
 "$@"
