@@ -1,0 +1,174 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"millrace/internal/batch"
+	"millrace/internal/connector"
+	"millrace/internal/connector/file/cell"
+	"millrace/internal/table"
+)
+
+// Where a column's values come from, if not from a field.
+const (
+	fromNowhere = -1 - iota
+	fromFile
+	fromLine
+)
+
+func (t *csvTable) read(_ context.Context, columns []table.Column) (*connector.Rows, error) {
+	read := func(ctx context.Context, emit batch.Emit) error {
+		for i, f := range t.files {
+			var workers []*csvParser
+			err := f.eachChunk(ctx, func() func(*chunk) error {
+				p := t.newParser(ctx, i, columns, emit)
+				workers = append(workers, p)
+				return p.work
+			})
+			if err != nil {
+				return err
+			}
+			skipped, bare := 0, 0
+			for _, p := range workers {
+				skipped, bare = skipped+p.skipped, bare+p.bare
+			}
+			// Without a survey, the table's notices could not tell.
+			if skipped > 0 && t.options.NoInfer {
+				t.options.Notify(f.skipNotice(skipped, bare))
+			}
+		}
+		return nil
+	}
+	return &connector.Rows{Columns: columns, Parts: []connector.Part{{Read: read}}}, nil
+}
+
+// csvParser turns chunks into batches, and emits them in the order of the file.
+type csvParser struct {
+	*rowReader
+	columns []csvColumn
+	builder *batch.Builder
+	chunk   *chunk
+	// lines has the line of each row in the builder.
+	lines []int
+	room  []byte
+	// surveyErr is the fault that a survey met, if a value called for one.
+	surveyErr error
+}
+
+type csvColumn struct {
+	field           int
+	parse           batch.Parser
+	vector          *batch.Vector
+	isText, notNull bool
+	// verbatim marks text without bounds, which was checked with its chunk.
+	verbatim bool
+	name     string
+}
+
+func (t *csvTable) newParser(ctx context.Context, index int, columns []table.Column, emit batch.Emit) *csvParser {
+	p := &csvParser{rowReader: t.files[index].rowReader()}
+	p.builder = batch.NewBuilder(columns, func(b batch.Batch) error {
+		if err := p.chunk.turn(); err != nil {
+			return err
+		}
+		err := emit(b)
+		if m, ok := errors.AsType[*batch.Misfit](err); ok && m.Where == "" && m.Row < len(p.lines) {
+			m.Where = p.where(p.lines[m.Row])
+		}
+		p.lines = p.lines[:0]
+		return err
+	})
+	for i, c := range columns {
+		at := slices.Index(t.names, c.Name)
+		column := csvColumn{name: c.Name, vector: p.builder.Vectors[i], notNull: c.NotNull, isText: cell.IsText(c.Type)}
+		column.verbatim = c.Type.Kind == table.Text && c.Type.Length == 0
+		column.parse = cell.Parser(c.Type, t.options.Style, func() cell.Style {
+			s, err := t.survey(ctx)
+			if p.surveyErr = err; err != nil || at < 0 {
+				return cell.Style{}
+			}
+			return s.verdicts[at].Style
+		})
+		switch {
+		case at >= 0:
+			column.field = max(slices.Index(t.fields[index], at), fromNowhere)
+		case c.Name == FileColumn:
+			column.field = fromFile
+		default:
+			column.field = fromLine
+		}
+		p.columns = append(p.columns, column)
+	}
+	return p
+}
+
+func (p *csvParser) where(line int) string { return fmt.Sprintf("line %d of %s", line, p.file.Name) }
+
+var errNull = errors.New("is not allowed: the column is NOT NULL")
+
+func (p *csvParser) work(c *chunk) error {
+	p.chunk = c
+	for p.reset(c.data, c.line); p.row(); {
+		size := 0
+		for i := range p.columns {
+			column := &p.columns[i]
+			var text []byte
+			var null bool
+			if column.field < 0 {
+				text = p.origin(column.field)
+				null = text == nil
+			} else if f := p.fields[column.field]; column.isText {
+				text = p.text(f)
+				null = p.null(f, text)
+			} else {
+				text = p.text(f)
+				null = p.absent(text)
+			}
+			size += len(text)
+			switch {
+			case null && column.notNull:
+				return p.misfit(column, []byte("NULL"), errNull)
+			case null:
+				column.vector.Null()
+			case column.verbatim:
+				column.vector.PutString(text)
+			default:
+				if err := column.parse(column.vector, text); err != nil {
+					return p.misfit(column, text, err)
+				}
+			}
+		}
+		p.lines = append(p.lines, p.line)
+		if err := p.builder.EndRow(size); err != nil {
+			return err
+		}
+	}
+	if p.err != nil {
+		return p.err
+	}
+	return p.builder.Flush()
+}
+
+// origin gives the text of a column that is not in the file, or nil for NULL.
+func (p *csvParser) origin(from int) []byte {
+	switch from {
+	case fromFile:
+		p.room = append(p.room[:0], p.file.Name...)
+	case fromLine:
+		p.room = strconv.AppendInt(p.room[:0], int64(p.line), 10)
+	default:
+		return nil
+	}
+	return p.room
+}
+
+func (p *csvParser) misfit(c *csvColumn, text []byte, reason error) error {
+	if p.surveyErr != nil {
+		return p.surveyErr
+	}
+	return &batch.Misfit{Column: c.name, Value: string(text), Reason: reason.Error(), Row: len(p.lines), Where: p.where(p.line)}
+}
