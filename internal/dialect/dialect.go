@@ -28,6 +28,8 @@ type Dialect struct {
 	Sized func(t table.Type) string
 	// Kept gives the type that a column made for t reads back as.
 	Kept func(t table.Type) table.Type
+	// Bending matches the native types that may silently change a value which their table.Type holds.
+	Bending *regexp.Regexp
 	// Arrange changes the types of a new table's columns, where a key or a whole row has a limit. See Layout.
 	Arrange func(columns []table.Column, key []string)
 
@@ -162,6 +164,11 @@ func (d *Dialect) Fit(name string) string {
 		end--
 	}
 	return name[:end] + tail
+}
+
+// Bends reports whether only a load, and no assignment in SQL, can put another type's values into t exactly.
+func (d *Dialect) Bends(t table.Type) bool {
+	return d.Bending != nil && d.Bending.MatchString(t.Native)
 }
 
 // Layout gives the columns with the types to declare when they make one table with this primary key.

@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"millrace/internal/table"
@@ -53,6 +54,7 @@ var MySQL = &Dialect{
 		return ""
 	},
 	Kept:        mysqlKept,
+	Bending:     regexp.MustCompile(`^(enum|set|json|binary|year|bit|time\b|(float|double)\(\d+,)`),
 	Arrange:     mysqlArrange,
 	Product:     "MySQL",
 	Now:         "current_timestamp(6)",

@@ -41,6 +41,7 @@ func open(t *testing.T, cfg connector.Config) *fixture {
 	var err error
 	f.db, err = Open(f.ctx, cfg)
 	f.must(err)
+	f.db.(*database).readers = 2
 	t.Cleanup(func() { _ = f.db.Close() })
 	return f
 }

@@ -18,8 +18,6 @@ type limit struct {
 	// allows tests a value as it is sent, but for escapes. It is nil where there is no rule.
 	allows func(text []byte) bool
 	reason string
-	// quiet says that the server would change such a value without a warning.
-	quiet bool
 }
 
 // inCalendar reports whether a date or timestamp lies in the years 1 to 9999.
@@ -40,20 +38,20 @@ func (c *conn) limitOf(t table.Type) limit {
 	outside, unsigned := "does not fit "+name, strings.Contains(name, " unsigned")
 	switch {
 	case base == "enum" || base == "set":
-		return limit{labelled(name, base == "set"), "is not a value of " + name, true}
+		return limit{labelled(name, base == "set"), "is not a value of " + name}
 	case base == "json":
-		return limit{keptByJSON, "has a repeated key or a long number, which MySQL's json would not keep", true}
+		return limit{keptByJSON, "has a repeated key or a long number, which MySQL's json would not keep"}
 	case base == "binary":
-		return limit{func(hex []byte) bool { return len(hex) == 2*size }, "would be padded by " + name, true}
+		return limit{func(hex []byte) bool { return len(hex) == 2*size }, "would be padded by " + name}
 	case base == "year":
 		years := between(1901, 2155)
-		return limit{func(text []byte) bool { return string(text) == "0" || years(text) }, outside, true}
+		return limit{func(text []byte) bool { return string(text) == "0" || years(text) }, outside}
 	case base == "mediumint" && unsigned:
-		return limit{between(0, 1<<24-1), outside, false}
+		return limit{between(0, 1<<24-1), outside}
 	case base == "mediumint":
-		return limit{between(-1<<23, 1<<23-1), outside, false}
+		return limit{between(-1<<23, 1<<23-1), outside}
 	case base == "bit" && size < 64:
-		return limit{between(0, 1<<size-1), outside, true}
+		return limit{between(0, 1<<size-1), outside}
 	case base == "timestamp":
 		last := "2038-01-19 03:14:08"
 		if c.maria && c.version >= 110500 {
@@ -61,16 +59,16 @@ func (c *conn) limitOf(t table.Type) limit {
 		}
 		return limit{func(text []byte) bool {
 			return inCalendar(text) && string(text) >= "1970-01-01 00:00:01" && string(text) < last
-		}, "lies outside the years of MySQL's timestamp", false}
+		}, "lies outside the years of MySQL's timestamp"}
 	case t.Kind.IsMoment():
-		return limit{inCalendar, "lies outside the years 1 to 9999, which MySQL keeps", false}
+		return limit{inCalendar, "lies outside the years 1 to 9999, which MySQL keeps"}
 	case t.Kind.IsFloat() && scale >= 0:
-		return limit{func(text []byte) bool { return hasPlaces(text, t.Kind, scale) }, outside + " without rounding", true}
+		return limit{func(text []byte) bool { return hasPlaces(text, t.Kind, scale) }, outside + " without rounding"}
 	case t.Kind.IsFloat() || t.Kind == table.Numeric || unsigned && t.Kind == table.Decimal:
 		return limit{func(text []byte) bool {
 			// NaN and Infinity end in letters. The server drops the sign of a zero.
 			return text[len(text)-1] <= '9' && string(text) != "-0" && (!unsigned || text[0] != '-')
-		}, outside, false}
+		}, outside}
 	}
 	return limit{}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,7 +41,7 @@ func (c *conn) load(ctx context.Context, load connector.Load) (int64, error) {
 	for i, column := range load.Columns {
 		if limits[i] = c.limitOf(column.Type); wire {
 			from := load.Rows.Columns[i].Type
-			wire = column.Type.Holds(from) && (!limits[i].quiet || undecorated(from) == undecorated(column.Type)) &&
+			wire = column.Type.Holds(from) && (!sqlOf.Bends(column.Type) || undecorated(from) == undecorated(column.Type)) &&
 				(from.Kind == column.Type.Kind || from.Kind.IsExact() && column.Type.Kind.IsExact())
 		}
 	}
@@ -168,9 +169,8 @@ func (l *loader) addLines(data []byte, rows int) error {
 		}
 	}
 	l.rows, l.bytes = l.rows+rows, l.bytes+len(data)
-	for size := 0; len(data) > 0; data = data[size:] {
-		size = min(len(data), wireChunk, l.c.maxPacket/2)
-		if err := l.c.write(data[:size]); err != nil {
+	for chunk := range slices.Chunk(data, min(wireChunk, l.c.maxPacket/2)) {
+		if err := l.c.write(chunk); err != nil {
 			return err
 		}
 	}

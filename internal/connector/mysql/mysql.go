@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -24,6 +25,8 @@ type database struct {
 	schema string
 	// nullDates says that a date which no calendar has is read as NULL.
 	nullDates bool
+	// readers is the most connections that read one table. Each keeps a processor busy, and so does what takes its rows.
+	readers int
 
 	mu     sync.Mutex
 	idle   []*conn
@@ -40,7 +43,9 @@ func Open(_ context.Context, cfg connector.Config) (connector.Database, error) {
 	if invalid != "fail" && invalid != "null" {
 		return nil, diag.Usagef(diag.Pos{}, "connection %q: invalid_dates is %q", cfg.Name, invalid).Hintf("choose fail or null")
 	}
-	return &database{cfg: cfg, server: server, schema: cmp.Or(cfg.Schema, server.database), nullDates: invalid == "null"}, nil
+	return &database{
+		cfg: cfg, server: server, schema: cmp.Or(cfg.Schema, server.database), nullDates: invalid == "null", readers: runtime.GOMAXPROCS(0) / 2,
+	}, nil
 }
 
 func (*database) Dialect() *dialect.Dialect { return sqlOf }

@@ -106,6 +106,13 @@ func TestWorkAfterDDLIsATransactionAndLocksOutlastIt(t *testing.T) {
 	f.equal(len(f.read("t")), 0)
 }
 
+func TestReferencesAreFoundWithoutSpecialRights(t *testing.T) {
+	f := newFixture(t, "create table p (id int primary key)", "create table c (p int, foreign key (p) references p (id))")
+	parent, err := open(t, connector.Config{URL: f.user("secret", "all")}).begin().Describe(f.ctx, table.Name{Name: "p"})
+	f.must(err)
+	f.equal(len(parent.ReferencedBy), 1)
+}
+
 func TestASchemaMayBeMadeLater(t *testing.T) {
 	f := newFixture(t)
 	schema := f.url[strings.LastIndex(f.url, "/")+1:] + "_2"

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -74,7 +73,7 @@ func (s *snapshot) begin(ctx context.Context, leader *conn, tables []table.Name)
 	if err != nil {
 		return err
 	}
-	if readers := min(max(runtime.GOMAXPROCS(0), 2), mostReaders, worth(rows)); readers > 1 {
+	if readers := min(max(s.db.readers, min(len(names), 2)), mostReaders, worth(rows)); readers > 1 {
 		err := s.share(ctx, leader, names, readers)
 		if err == nil {
 			return leader.exec(ctx, holds.String()[1:])

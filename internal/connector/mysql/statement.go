@@ -77,7 +77,8 @@ func (s *statement) bind(args []connector.Arg) (string, error) {
 		if n >= len(args) {
 			return "", fmt.Errorf("the statement has no value for %s", sqlOf.Param(n+1))
 		}
-		kind, err := uint16(proto.MYSQL_TYPE_NULL), error(nil)
+		kind := uint16(proto.MYSQL_TYPE_NULL)
+		var err error
 		if args[n].Null {
 			nulls[i/8] |= 1 << (i % 8)
 		} else if kind, values, err = appendArg(values, args[n]); err != nil {
