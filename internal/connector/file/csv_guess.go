@@ -44,9 +44,9 @@ func (d delimited) guess(body []byte, line int, ended bool, given byte, f *csvFi
 		switch {
 		case r.header >= len(r.rows) || len(r.rows[r.header].cells) < 2:
 		case f.options.NoHeader && c != d.delimiter && r.agreeing < min(len(r.rows), 2):
-		case best == nil || r.agreeing > best.agreeing:
+		case best == nil || r.agreeing > best.agreeing || r.agreeing == best.agreeing && r.strayQuotes() < best.strayQuotes():
 			best, rival = r, nil
-		case r.agreeing == best.agreeing:
+		case r.agreeing == best.agreeing && r.strayQuotes() == best.strayQuotes():
 			rival = r
 		}
 	}
@@ -57,6 +57,18 @@ func (d delimited) guess(body []byte, line int, ended bool, given byte, f *csvFi
 		f.noticef("both %q and %q could part the fields, and %[1]q was taken; if that is wrong, set the option delimiter", best.delimiter, rival.delimiter)
 	}
 	return best
+}
+
+// strayQuotes counts the quotes in unquoted fields. A wrong delimiter leaves them by cutting through quoted text.
+func (r *reading) strayQuotes() (n int) {
+	for _, row := range r.rows {
+		for i, text := range row.cells {
+			if !row.quoted[i] {
+				n += strings.Count(text, `"`)
+			}
+		}
+	}
+	return n
 }
 
 func sample(body []byte, line int, ended bool, delimiter byte, options Options) *reading {
@@ -137,7 +149,7 @@ func findHeader(rows []sampleRow, titles bool) int {
 	}
 	widest := slices.MaxFunc(rows, func(a, b sampleRow) int { return a.filled - b.filled }).filled
 	at := slices.IndexFunc(rows, func(row sampleRow) bool { return row.filled == widest })
-	if !titles || at == first || rows[at].typed() > 0 {
+	if !titles || at == first || at == len(rows)-1 || rows[at].typed() > 0 {
 		return first
 	}
 	width := len(rows[at].cells)
@@ -156,7 +168,7 @@ func findHeader(rows []sampleRow, titles bool) int {
 	}
 	// A row as wide as the table and nearly full is the header, whatever follows it.
 	for _, row := range rows[first:at] {
-		if len(row.cells) == width && row.filled > 2 && row.filled*2 > widest {
+		if len(row.cells) == width && row.filled*2 > widest && (row.filled > 2 || row.typed() == 0) {
 			return first
 		}
 	}
