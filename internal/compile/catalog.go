@@ -113,7 +113,7 @@ func (c *catalog) query(ctx context.Context, in *project.Input) (*plan.Source, *
 	r := module.NewRenderer(c.vars)
 	p, err := template.Parse(in.SQL)
 	if err == nil {
-		source.Query, err = r.Run(template.Build, p, r.Env(host))
+		source.Query, err = r.Preview(p, host)
 	}
 	if err != nil {
 		return nil, nil, err

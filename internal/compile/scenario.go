@@ -70,14 +70,11 @@ type Task struct {
 type Part struct {
 	Name    string
 	Program **template.Program
-	// PerRow says that it is executed for each row of the task's source.
-	PerRow bool
 }
 
 // Parts lists the task's templates, in the order in which they run.
 func (t *Task) Parts() []Part {
-	perRow := t.Source != nil
-	all := []Part{{"when", &t.When, false}, {"source", &t.Source, false}, {"sql", &t.SQL, perRow}, {"script", &t.Script, perRow}}
+	all := []Part{{"when", &t.When}, {"source", &t.Source}, {"sql", &t.SQL}, {"script", &t.Script}}
 	return slices.DeleteFunc(all, func(p Part) bool { return *p.Program == nil })
 }
 

@@ -22,9 +22,9 @@ func (c *Compiler) tasks(ctx context.Context, job *Job, tasks []project.Task, co
 		if errs = append(errs, err); err != nil {
 			continue
 		}
-		env := r.Env(&module.Host{Subject: &job.Subject, Connection: t.Connection, Source: t.SourceConnection})
+		host := &module.Host{Subject: &job.Subject, Connection: t.Connection, Source: t.SourceConnection}
 		for _, part := range t.Parts() {
-			if *part.Program, err = r.Run(template.Build, *part.Program, env); err != nil {
+			if *part.Program, err = r.Preview(*part.Program, host); err != nil {
 				// Later tasks may need what this one failed to declare.
 				return errors.Join(append(errs, err)...)
 			}
@@ -124,7 +124,7 @@ func (c *Compiler) set(job *Job, w *project.Set) (*Set, error) {
 		return nil, err
 	}
 	r := module.NewRenderer(c.vars)
-	p, err = r.Run(template.Build, p, r.Env(&module.Host{Subject: &job.Subject, Connection: w.Connection.Value}))
+	p, err = r.Preview(p, &module.Host{Subject: &job.Subject, Connection: w.Connection.Value})
 	return &Set{Name: w.Name.Value, Connection: w.Connection.Value, Value: p}, err
 }
 

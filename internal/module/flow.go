@@ -26,7 +26,8 @@ var flowMethods = map[string]func(s *sqlgen.Select) string{
 
 // NeedsFlow reports whether a template may ask for the flow's SELECT, which then has to run in the target.
 func NeedsFlow(p *template.Program) bool {
-	return slices.ContainsFunc(p.Methods(), func(name string) bool { return flowMethods[name] != nil || name == "getExpression" })
+	return strings.Contains(p.Source.Value, "[EXPRESSION]") ||
+		p.Mentions(func(name string) bool { return flowMethods[name] != nil || name == "getExpression" || name == "getPop" })
 }
 
 func clause(word string, parts []string, separator string) string {

@@ -42,6 +42,23 @@ func (r *Renderer) Run(stage template.Stage, p *template.Program, env template.E
 	return next, r.fault(err)
 }
 
+// Preview runs the build stage as far as it can be run without a run.
+func (r *Renderer) Preview(p *template.Program, h *Host) (*template.Program, error) {
+	return r.Scope.Preview(p, template.Env{Host: h, Variable: func(name string) (template.Datum, bool) {
+		_, declared := r.Vars.Find(name)
+		return template.Datum{}, declared
+	}})
+}
+
+// Start runs the build and step stages of a template that stands alone.
+func (r *Renderer) Start(p *template.Program, h *Host) (*template.Program, error) {
+	p, err := r.Run(template.Build, p, r.Env(h))
+	if err != nil {
+		return nil, err
+	}
+	return r.Run(template.Step, p, r.Env(h))
+}
+
 // Execute runs the last stage.
 func (r *Renderer) Execute(p *template.Program, env template.Env, format template.Format) (template.Statement, error) {
 	statement, err := r.Scope.Execute(p, env, format)
@@ -95,10 +112,10 @@ func (r *Renderer) Arg(name string, d *dialect.Dialect) connector.Arg {
 	return arg
 }
 
-// InputQuery takes the query of a mapping's input through the stages after the build, in a scope of its own.
+// InputQuery takes the query of a mapping's input through all its stages, in a scope of its own.
 func InputQuery(p *template.Program, h *Host, vars expr.Values, d *dialect.Dialect) (string, error) {
 	r := NewRenderer(vars)
-	p, err := r.Run(template.Step, p, r.Env(h))
+	p, err := r.Start(p, h)
 	if err != nil {
 		return "", err
 	}

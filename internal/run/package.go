@@ -101,7 +101,7 @@ func (r *Runner) once(ctx context.Context, path string, job *compile.Job, s *com
 func (s *step) runSet(ctx context.Context, set *compile.Set) error {
 	host := s.host(ctx, set.Connection, "")
 	return s.task(ctx, "set", set.Connection, func(t *task) error {
-		p, err := s.render.Run(template.Step, set.Value, s.render.Env(host))
+		p, err := s.render.Start(set.Value, host)
 		if err != nil {
 			return err
 		}

@@ -143,9 +143,7 @@ func (st *statement) forEachRow(ctx context.Context) error {
 	}
 	var body *template.Program
 	stage := func() (err error) {
-		env := s.render.Env(st.host)
-		env.HasSource = true
-		body, err = s.render.Run(template.Task, st.program, env)
+		body, err = s.render.Run(template.Task, st.program, s.render.Env(st.host))
 		return err
 	}
 	err := s.query(ctx, st.task, st.def.SourceConnection, st.def.Source, st.host, st.on != nil, func(rows *connector.Rows) error {
@@ -180,7 +178,7 @@ func (st *statement) each(ctx context.Context, body *template.Program, rows *con
 	render := st.step.render
 	env := render.Env(st.host)
 	env.Columns = table.Names(rows.Columns)
-	varies := out == nil || render.Scope.Varies(body, env.Columns)
+	varies := out == nil || body.Varies(env.Columns)
 	var final template.Statement
 	var seen int64
 	err := rows.Each(ctx, func(b batch.Batch) (err error) {

@@ -224,20 +224,32 @@ func (s *step) runJob(ctx context.Context) (err error) {
 	return s.runMapping(ctx)
 }
 
-// runTasks runs the step stage over all tasks, then each task in turn, and commits.
-func (s *step) runTasks(ctx context.Context) error {
+// startTasks takes all the job's templates through the build stage, now that nothing is deferred, and then the step stage.
+func (s *step) startTasks(ctx context.Context) ([]*compile.Task, error) {
 	tasks := make([]*compile.Task, len(s.job.Tasks))
 	for i, built := range s.job.Tasks {
 		t := *built
-		for _, part := range t.Parts() {
+		tasks[i] = &t
+	}
+	for _, stage := range []template.Stage{template.Build, template.Step} {
+		for _, t := range tasks {
 			env := s.render.Env(s.host(ctx, t.Connection, t.SourceConnection))
-			env.HasSource = part.PerRow
-			var err error
-			if *part.Program, err = s.render.Run(template.Step, *part.Program, env); err != nil {
-				return plainly(err)
+			for _, part := range t.Parts() {
+				var err error
+				if *part.Program, err = s.render.Run(stage, *part.Program, env); err != nil {
+					return nil, plainly(err)
+				}
 			}
 		}
-		tasks[i] = &t
+	}
+	return tasks, nil
+}
+
+// runTasks runs each task in turn, and commits.
+func (s *step) runTasks(ctx context.Context) error {
+	tasks, err := s.startTasks(ctx)
+	if err != nil {
+		return err
 	}
 	if s.mapping != nil {
 		if err := s.mapping.start(ctx); err != nil {

@@ -60,8 +60,8 @@ func OwnMethods() []string { return []string{"getColumn", "getVar", "raw"} }
 
 // Call is a call of a method of ref.
 type Call struct {
-	Method string  `json:"method"`
-	Args   []Value `json:"args,omitempty"`
+	Method string
+	Args   []Value
 }
 
 // String spells the call as a template would.
@@ -85,15 +85,15 @@ const (
 
 // Value is an argument or an answer of a Host. A char argument arrives as a string.
 type Value struct {
-	Kind Kind   `json:"kind"`
-	Text string `json:"text,omitempty"`
-	Int  int64  `json:"int,omitempty"`
-	Bool bool   `json:"bool,omitempty"`
+	Kind Kind
+	Text string
+	Int  int64
+	Bool bool
 	// Data marks a string or null that is not trusted as SQL.
-	Data bool `json:"data,omitempty"`
+	Data bool
 	// Items are the elements of a list, the parts of a concatenation, or a map's keys and values in turn.
-	Items []Value `json:"items,omitempty"`
-	Call  *Call   `json:"call,omitempty"`
+	Items []Value
+	Call  *Call
 }
 
 // String makes trusted SQL text.
@@ -165,10 +165,8 @@ type Datum struct {
 // Env is what a stage knows.
 type Env struct {
 	Host Host
-	// Variable gives a declared variable's present value. It is used from the Task stage on, and may be nil.
+	// Variable gives a declared variable's present value.
 	Variable func(name string) (value Datum, declared bool)
-	// HasSource says, at the Step and Task stages, that the template will be executed for source rows.
-	HasSource bool
 	// Columns names the source's columns, at the Execute stage.
 	Columns []string
 	// Column gives a value of the present row. It may be nil for a program that does not vary.

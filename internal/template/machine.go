@@ -1,0 +1,333 @@
+package template
+
+import (
+	"regexp"
+	"slices"
+
+	"millrace/internal/diag"
+)
+
+// What one stage of one template may use.
+const (
+	maxSteps = 5_000_000
+	maxCalls = 200
+	// maxLength is the most characters of a string or of the output, and the most items of a collection.
+	maxLength = 8 << 20
+	// maxWork counts the characters and items that are made or searched.
+	maxWork = 128 << 20
+)
+
+// machine runs one stage of one template.
+type machine struct {
+	*Scope
+	env   Env
+	stage Stage
+	frame *frame
+	out   []piece
+	// unbound lists the #names that are no variables.
+	unbound []reference
+	// preview is nil in a run.
+	preview *preview
+
+	steps, calls, work, printed int
+	result                      any // of the function that is returning
+}
+
+type reference struct {
+	name string
+	at   place
+}
+
+// jump says how a statement ended.
+type jump uint8
+
+const (
+	onward jump = iota
+	breaks
+	continues
+	returns
+	// maybeLoop and maybeReturn end a preview's statement that may or may not have jumped.
+	maybeLoop
+	maybeReturn
+)
+
+func (m *machine) run(p *Program) (err error) {
+	tree, err := p.parsed[m.stage]()
+	if err != nil {
+		return err
+	}
+	defer catch(&err)
+	m.frame = m.globals
+	for _, n := range tree.parts {
+		if n.op == opFunction {
+			m.execute(n)
+		}
+	}
+	for i, n := range tree.parts {
+		if ended := m.execute(n); ended >= maybeLoop {
+			m.skipRest(tree.parts[i+1:], len(p.Source.Value))
+			break
+		} else if ended != onward {
+			break
+		}
+	}
+	return nil
+}
+
+func (m *machine) fail(n *node, format string, args ...any) {
+	panic(fault{m.errorf(n, format, args...)})
+}
+
+// errorf is a fault of the project in the build, and of the work in a run.
+func (m *machine) errorf(n *node, format string, args ...any) *diag.Error {
+	e := diag.Failf(n.at.pos(), format, args...)
+	e.Usage = m.preview != nil
+	return e
+}
+
+func (m *machine) step(n *node) {
+	if m.steps++; m.steps > maxSteps {
+		m.fail(n, "the template has not ended after %d steps; is this an endless loop?", maxSteps)
+	}
+}
+
+// spend counts work on a string or collection of a size, before it is done.
+func (m *machine) spend(n *node, size int) {
+	if size > maxLength {
+		m.fail(n, "a string or collection may hold at most %d characters or items", maxLength)
+	}
+	if m.work += size; m.work > maxWork {
+		m.fail(n, "the template has worked through more than %d characters; is this an endless loop?", maxWork)
+	}
+}
+
+func (m *machine) emit(n *node, pieces ...piece) {
+	for _, p := range pieces {
+		m.printed += 16 + len(p.text) + len(p.value)
+	}
+	if m.printed > 2*maxLength {
+		m.fail(n, "a template may print at most %d characters", maxLength)
+	}
+	m.out = append(m.out, pieces...)
+}
+
+// laterTag matches a tag but not PostgreSQL's operator <@.
+var laterTag = regexp.MustCompile(`<[?$](=|\s|$)|<@=|^<@$|(?s:<@[^>]*;\s*@>)`)
+
+func (m *machine) print(n *node, value any) {
+	if u, ok := value.(unknown); ok {
+		m.emit(n, u.pieces(n)...)
+		return
+	}
+	text := m.text(n, value)
+	if !m.settled(value) {
+		m.print(n, unknown{source: n.source()})
+		return
+	}
+	for run, from := range text.runs() {
+		if tag := laterTag.FindString(run); from == literal && tag != "" && m.stage < Execute {
+			panic(fault{diag.Usagef(n.at.pos(), "this prints a later tag, but printed text is never run").
+				Hintf("write the later tag itself, or just use the value: one that is not known yet is deferred, with all that is done to it")})
+		}
+	}
+	m.emit(n, piece{kind: printed, value: text, offset: n.start})
+}
+
+func (m *machine) enter() func() {
+	outer := m.frame
+	m.frame = &frame{outer: outer}
+	return func() { m.frame = outer }
+}
+
+func (m *machine) all(statements []*node) jump {
+	for _, n := range statements {
+		if ended := m.execute(n); ended != onward {
+			return ended
+		}
+	}
+	return onward
+}
+
+func (m *machine) execute(n *node) jump {
+	if n == nil {
+		return onward
+	}
+	m.step(n)
+	switch n.op {
+	case opBlock:
+		defer m.enter()()
+		return m.all(n.parts)
+	case opSequence:
+		return m.all(n.parts)
+	case opText:
+		m.emit(n, n.pieces...)
+	case opPrint:
+		m.print(n.parts[0], m.evaluate(n.parts[0]))
+	case opDeclare:
+		value := zero(n.typ)
+		if n.parts[0] != nil {
+			value = m.evaluate(n.parts[0])
+		}
+		m.store(n, n.name, m.frame.declare(n.name, n.typ), value)
+	case opFunction:
+		m.functions[signature{n.name, len(n.parts) - 1}] = n
+	case opIf:
+		holds, known := m.condition(n.parts[0])
+		if !known {
+			return m.skip(n, len(m.out))
+		} else if holds {
+			return m.execute(n.parts[1])
+		}
+		return m.execute(n.parts[2])
+	case opLoop, opEach, opSwitch:
+		printed := len(m.out)
+		leave := m.enter()
+		ended := m.repeat(n)
+		if leave(); ended >= maybeLoop {
+			return m.skip(n, printed)
+		}
+		return ended
+	case opCase:
+	case opJump:
+		return m.jump(n)
+	default:
+		m.evaluate(n)
+	}
+	return onward
+}
+
+func (m *machine) jump(n *node) jump {
+	if m.result = nil; n.parts[0] != nil {
+		m.result = m.evaluate(n.parts[0])
+	}
+	if n.name != "throw" {
+		return map[string]jump{"break": breaks, "continue": continues, "return": returns}[n.name]
+	}
+	if !m.settled(m.result) {
+		return maybeReturn
+	}
+	m.fail(n, "%w", &Thrown{Message: m.text(n, m.result).String()})
+	return onward
+}
+
+// repeat runs a loop or a switch.
+func (m *machine) repeat(n *node) jump {
+	if n.op == opSwitch {
+		return m.choose(n)
+	}
+	// next readies a round, and says whether there is one.
+	var next func(round int) (more, known bool)
+	if n.op == opEach {
+		over := m.evaluate(n.parts[1])
+		if !m.settled(over) {
+			return maybeLoop
+		}
+		list, ok := over.(*object)
+		if !ok || list.kind != arrayKind && list.kind != listKind {
+			m.fail(n.parts[1], "a for loop goes over an array or a list, not %s", describe(over))
+		}
+		items, item := slices.Clone(list.items), n.parts[0]
+		m.spend(n, len(items))
+		next = func(round int) (bool, bool) {
+			if round < len(items) {
+				m.store(item, item.name, m.frame.declare(item.name, item.typ), items[round])
+			}
+			return round < len(items), !list.unsettled
+		}
+	} else {
+		m.execute(n.parts[0])
+		next = func(round int) (bool, bool) {
+			if round > 0 {
+				m.execute(n.parts[2])
+			}
+			if n.parts[1] == nil || round == 0 && n.name == "do" {
+				return true, true
+			}
+			return m.condition(n.parts[1])
+		}
+	}
+	for round := 0; ; round++ {
+		if more, known := next(round); !known {
+			return maybeLoop
+		} else if !more {
+			return onward
+		}
+		switch ended := m.execute(n.parts[len(n.parts)-1]); ended {
+		case breaks:
+			return onward
+		case returns, maybeLoop, maybeReturn:
+			return ended
+		}
+	}
+}
+
+func (m *machine) choose(n *node) jump {
+	value, statements := m.evaluate(n.parts[0]), n.parts[1:]
+	start := slices.IndexFunc(statements, func(s *node) bool { return s.op == opCase && s.parts[0] == nil })
+	for i, s := range statements {
+		if s.op != opCase || s.parts[0] == nil {
+			continue
+		}
+		if label := m.evaluate(s.parts[0]); !m.settled(value, label) {
+			return maybeLoop
+		} else if equal(value, label) {
+			start = i
+			break
+		}
+	}
+	if start < 0 {
+		return onward
+	}
+	if ended := m.all(statements[start:]); ended != breaks {
+		return ended
+	}
+	return onward
+}
+
+func (m *machine) condition(n *node) (holds, known bool) {
+	value := m.evaluate(n)
+	if holds, known = value.(bool); !known && m.settled(value) {
+		m.fail(n, "a condition must be a boolean, not %s", describe(value))
+	}
+	return holds, known
+}
+
+func (m *machine) store(n *node, name string, v *variable, value any) {
+	if v.value = m.coerce(n, v.typ, value); m.stage >= Task && m.globals.variables[name] == v {
+		m.changed[name] = true
+	}
+}
+
+// call runs one of the template's own functions.
+func (m *machine) call(n *node, args []any) any {
+	f := m.functions[signature{n.name, len(args)}]
+	if f == nil && m.lost {
+		m.forget(n)
+		return unknown{source: n.source()}
+	} else if f == nil {
+		var known []string
+		for s := range m.functions {
+			known = append(known, s.name)
+		}
+		slices.Sort(known)
+		panic(fault{m.errorf(n, "no function %s with %d arguments", n.name, len(args)).Suggest(n.name, known)})
+	}
+	if m.calls++; m.calls > maxCalls {
+		m.fail(n, "functions may call each other at most %d deep", maxCalls)
+	}
+	caller, printed := m.frame, len(m.out)
+	defer func() { m.frame, m.calls = caller, m.calls-1 }()
+	m.frame = &frame{outer: m.globals, call: true}
+	for i, parameter := range f.parts[1:] {
+		m.store(n, parameter.name, m.frame.declare(parameter.name, parameter.typ), args[i])
+	}
+	switch m.execute(f.parts[0]) {
+	case returns:
+		return m.coerce(n, f.typ, m.result)
+	case maybeLoop, maybeReturn:
+		m.frame = caller
+		m.skip(n, printed)
+		return unknown{source: n.source()}
+	}
+	return nil
+}
