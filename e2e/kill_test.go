@@ -80,6 +80,9 @@ var targets = map[string]func(testing.TB) (location, tables string){
 	"postgres": func(t testing.TB) (string, string) {
 		return testserver.OtherPostgres(t), "select tablename from pg_tables where schemaname = 'public'"
 	},
+	"mysql": func(t testing.TB) (string, string) {
+		return testserver.MySQL(t), "select table_name from information_schema.tables where table_schema = database()"
+	},
 	"sqlite":  func(testing.TB) (string, string) { return "t.sqlite", "select name from sqlite_schema" },
 	"duckdb":  func(testing.TB) (string, string) { return "t.duckdb", "select table_name from duckdb_tables()" },
 	"csv":     func(testing.TB) (string, string) { return "t.csv", "" },

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/mattn/go-sqlite3"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -31,6 +33,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"millrace": m
 var servers = map[string]func(testing.TB) string{
 	"postgres":       testserver.Postgres,
 	"other-postgres": testserver.OtherPostgres,
+	"mysql":          testserver.MySQL,
 }
 
 // TestScripts runs testdata/*.txtar. Beside testscript's own commands, a script has:
@@ -115,6 +118,9 @@ func field(document, path string) string {
 func open(location string) (*sql.DB, error) {
 	if strings.HasPrefix(location, "postgres") {
 		return sql.Open("pgx", location+"?default_query_exec_mode=simple_protocol&timezone=UTC")
+	}
+	if u, err := url.Parse(location); err == nil && u.Scheme == "mysql" {
+		return sql.Open("mysql", fmt.Sprintf("%s@tcp(%s)%s?multiStatements=true&time_zone=%%27%%2B00:00%%27", u.User, u.Host, u.Path))
 	}
 	return sql.Open("sqlite3", location+"?_busy_timeout=10000")
 }

@@ -38,6 +38,11 @@ var sites = map[string]site{
 		extra: `, (20, 5, 5, 5, 'NaN', 'ß İ', 'É', 'é', '0044-03-15 BC', 'infinity', true),
 			(21, 6, 6, 6, '-Infinity', 'ǆ', 'é', 'a ', 'infinity', '0001-01-01 00:00:00.000001 BC', false)`,
 	},
+	"mysql": {
+		location: testserver.MySQL,
+		columns: `id int primary key, i int, n bigint, d decimal(10,2), f double, s varchar(9) character set utf8mb4 collate utf8mb4_bin,
+			c varchar(9) character set latin1, p char(4), day date, at datetime(6), yes boolean`,
+	},
 	"sqlite": {
 		location: func(t testing.TB) string { return t.TempDir() + "/site.sqlite" },
 		columns:  `id integer primary key, i int, n bigint, d decimal(10,2), f real, s text, c text collate nocase, p text collate rtrim, day date, at timestamp, yes boolean`,

@@ -10,6 +10,7 @@ import (
 	"millrace/internal/connector/duckdb"
 	"millrace/internal/connector/file"
 	"millrace/internal/connector/file/parquet"
+	"millrace/internal/connector/mysql"
 	"millrace/internal/connector/postgres"
 	"millrace/internal/connector/sqlite"
 	"millrace/internal/diag"
@@ -22,6 +23,8 @@ func (a *App) connect(ctx context.Context, c project.Connection, write bool) (co
 	switch c.Kind {
 	case project.Postgres:
 		return postgres.Open(ctx, cfg)
+	case project.MySQL:
+		return mysql.Open(ctx, cfg)
 	case project.SQLite:
 		return sqlite.Open(ctx, cfg)
 	case project.DuckDB:
@@ -71,6 +74,9 @@ func (a *App) openLocation(ctx context.Context, typed string, options map[string
 	}
 	addOptions(&c, options)
 	opened, err := a.only(c).Open(ctx, diag.Text{Value: c.Name}, write)
+	if err == nil && c.Kind == project.File && absent(c.Path) {
+		_, err = opened.Tables(ctx)
+	}
 	return opened, misspelt(config, typed, c, err)
 }
 

@@ -84,7 +84,8 @@ func (c *catalog) awaited(ctx context.Context, writer *project.Mapping) (*table.
 	t := &table.Table{Name: target.Name, Columns: plan.Plain(upstream.plan.Outputs)}
 	if d := dialect.Named(target.Dialect); d != nil {
 		for i := range t.Columns {
-			t.Columns[i].Type, t.Columns[i].Collated = d.Stored(t.Columns[i].Type), false
+			c := &t.Columns[i]
+			c.Type, c.Collated = d.Stored(c.Type), c.Collated && c.Type.Dialect == d.Name
 		}
 	}
 	return t, nil
@@ -153,7 +154,7 @@ func (c *catalog) rehearse(ctx context.Context, name diag.Text, sql string, writ
 		if exists, err := conn.HasSchema(ctx, name.Schema); err == nil && !exists {
 			statements = append(statements, "create schema if not exists "+d.Quote(name.Schema))
 		}
-		statements = append(statements, strings.Replace(d.CreateTable(name, t.Columns), "table", "table if not exists", 1))
+		statements = append(statements, strings.Replace(d.CreateTable(name, t.Columns, ""), "table", "table if not exists", 1))
 	}
 	session, err := conn.Begin(ctx)
 	if err != nil {

@@ -49,6 +49,12 @@ type Dialect struct {
 	Analyze string
 	// SchemaIsDatabase says that the other schemas of a connection belong to other applications.
 	SchemaIsDatabase bool
+	// UpdateJoins says that UPDATE names its other tables before SET, and not in a FROM.
+	UpdateJoins bool
+	// IndexPart, if set, spells a column in an index that need not be unique.
+	IndexPart func(quoted string, t table.Type) string
+	// Unlogged stands before TABLE to make one that need not outlast a crash.
+	Unlogged string
 	// OneWriter says that a second writing transaction waits for the first, whatever tables they change.
 	OneWriter bool
 	// FindSchema is a query that gives a row if a schema exists, with %s for its name as a string. It is empty where there are no schemas.
@@ -180,11 +186,22 @@ func (d *Dialect) Layout(columns []table.Column, key []string) []table.Column {
 	return columns
 }
 
-// CreateTable spells a table with no constraints, as work tables are.
-func (d *Dialect) CreateTable(name table.Name, columns []table.Column) string {
+// CreateIndex spells an index to find rows by. It is named after its table.
+func (d *Dialect) CreateIndex(on table.Name, columns []table.Column) string {
+	parts := make([]string, len(columns))
+	for i, c := range columns {
+		if parts[i] = d.Quote(c.Name); d.IndexPart != nil {
+			parts[i] = d.IndexPart(parts[i], c.Type)
+		}
+	}
+	return "create index " + d.Quote(d.Fit(on.Name+"_key")) + " on " + d.Table(on) + " (" + strings.Join(parts, ", ") + ")"
+}
+
+// CreateTable spells a table with no constraints, as work tables are. Its kind is "" or Unlogged.
+func (d *Dialect) CreateTable(name table.Name, columns []table.Column, kind string) string {
 	list := make([]string, len(columns))
 	for i, c := range d.Layout(columns, nil) {
 		list[i] = d.Quote(c.Name) + " " + d.Type(c.Type)
 	}
-	return "create table " + d.Table(name) + " (" + strings.Join(list, ", ") + ")"
+	return "create " + kind + "table " + d.Table(name) + " (" + strings.Join(list, ", ") + ")"
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"millrace/internal/table"
 	"millrace/internal/template"
@@ -53,18 +54,21 @@ var MySQL = &Dialect{
 		}
 		return ""
 	},
-	Kept:        mysqlKept,
-	Bending:     regexp.MustCompile(`^(enum|set|json|binary|year|bit|time\b|(float|double)\(\d+,)`),
-	Arrange:     mysqlArrange,
-	Product:     "MySQL",
-	Now:         "current_timestamp(6)",
-	Rules:       template.Rules{NameQuotes: "`", Backslash: true, HashComments: true, SpacedDashes: true},
-	DDLCommits:  true,
-	FindSchema:  "select 1 from information_schema.schemata where schema_name = %s",
-	Fence:       "limit 9223372036854775807",
-	NestedLoops: true,
-	Lacks:       Clauses{NullsOrder: true, Filter: true, FullJoin: true, Values: true, Having: true},
-	Forms:       mysqlForms,
+	Kept:             mysqlKept,
+	Bending:          regexp.MustCompile(`^(enum|set|json|binary|year|bit|time\b|(float|double)\(\d+,)`),
+	Arrange:          mysqlArrange,
+	Product:          "MySQL",
+	Now:              "current_timestamp(6)",
+	Rules:            template.Rules{NameQuotes: "`", Backslash: true, HashComments: true, SpacedDashes: true},
+	DDLCommits:       true,
+	SchemaIsDatabase: true,
+	UpdateJoins:      true,
+	IndexPart:        mysqlIndexPart,
+	FindSchema:       "select 1 from information_schema.schemata where schema_name = %s",
+	Fence:            "limit 9223372036854775807",
+	NestedLoops:      true,
+	Lacks:            Clauses{NullsOrder: true, Filter: true, FullJoin: true, Values: true, Having: true},
+	Forms:            mysqlForms,
 	Compares: []table.Kind{
 		table.Bool, table.Int8, table.Int16, table.Int32, table.Int64, table.Uint8, table.Uint16, table.Uint32, table.Uint64,
 		table.Decimal, table.Float64, table.Text, table.Date, table.Timestamp, table.TimestampTZ,
@@ -73,6 +77,16 @@ var MySQL = &Dialect{
 }
 
 func mysqlVarchar(length int) string { return fmt.Sprintf("varchar(%d)", length) + MySQLBytewise }
+
+// mysqlIndexPart indexes only the start of a long string, which serves to find rows by.
+func mysqlIndexPart(quoted string, t table.Type) string {
+	const start = 100
+	kept := mysqlKept(t)
+	if (kept.Kind == table.Text || kept.Kind == table.Bytes) && (kept.Length == 0 || kept.Length > start) && !strings.HasPrefix(t.Native, "enum") && !strings.HasPrefix(t.Native, "set") {
+		return fmt.Sprintf("%s(%d)", quoted, start)
+	}
+	return quoted
+}
 
 func mysqlKept(t table.Type) table.Type {
 	text := func(length int) table.Type { return table.Type{Kind: table.Text, Length: length} }

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"regexp"
 
 	"millrace/internal/table"
 	"millrace/internal/template"
@@ -51,6 +52,8 @@ var Postgres = &Dialect{
 	Product:    "PostgreSQL",
 	Now:        "current_timestamp",
 	Rules:      template.Rules{NameQuotes: `"`, EStrings: true, DollarQuotes: true, NestedComments: true},
+	Unlogged:   "unlogged ",
+	Bending:    regexp.MustCompile(`^(numeric\(\d+,-|interval.)`),
 	Analyze:    "analyze %s",
 	KeyLater:   true,
 	Overriding: " overriding system value",

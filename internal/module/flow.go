@@ -96,10 +96,11 @@ func init() {
 		return method{answer: func(h *Host, _ []string) (template.Value, error) { return template.Bool(holds(h)), nil }}
 	}
 	methods["getTarget"] = method{least: 1, most: 1, mapping: true, keys: map[string]method{
-		"NAME":       {answer: text(func(h *Host) string { return h.Target.String() })},
-		"OVERRIDING": {answer: text(func(h *Host) string { return h.dialect().Overriding })},
-		"IS_FILE":    fixed(func(h *Host) bool { return h.Target.Dialect == "" }),
-		"KEY_LATER":  fixed(func(h *Host) bool { return h.dialect().KeyLater }),
+		"NAME":         {answer: text(func(h *Host) string { return h.Target.String() })},
+		"OVERRIDING":   {answer: text(func(h *Host) string { return h.dialect().Overriding })},
+		"IS_FILE":      fixed(func(h *Host) bool { return h.Target.Dialect == "" }),
+		"UPDATE_JOINS": fixed(func(h *Host) bool { return h.dialect().UpdateJoins }),
+		"KEY_LATER":    fixed(func(h *Host) bool { return h.dialect().KeyLater }),
 		"EXISTS": ofLoad(func(l Load) (template.Value, error) {
 			existing, err := l.Existing()
 			return template.Bool(existing != nil), err

@@ -45,6 +45,7 @@ var columnFields = func() fields[listed] {
 		"SCALE":         plain(func(_ *Host, c listed) string { return strconv.Itoa(c.Type.Scale) }),
 		"COL_MANDATORY": plain(func(_ *Host, c listed) string { return map[bool]string{false: "0", true: "1"}[c.NotNull] }),
 		"NOT_NULL":      plain(func(_ *Host, c listed) string { return map[bool]string{true: " not null"}[c.NotNull || c.primary] }),
+		"TABLE":         func(*Host, listed) template.Value { return template.Later("getTable", template.String("TARG_NAME")) },
 		"EXPRESSION": func(_ *Host, c listed) template.Value {
 			if c.output == 0 {
 				return template.String("null")
@@ -181,9 +182,9 @@ func init() {
 
 func (h *Host) flowColumns() []listed {
 	var columns []listed
-	for i, c := range h.Plan.Outputs {
+	for i, c := range h.dialect().Layout(plan.Plain(h.Plan.Outputs), h.Key) {
 		key := slices.Contains(h.Key, c.Name)
-		columns = append(columns, listed{Column: c.Column, position: i + 1, output: i + 1, key: key, primary: key})
+		columns = append(columns, listed{Column: c, position: i + 1, output: i + 1, key: key, primary: key})
 	}
 	return columns
 }

@@ -25,6 +25,7 @@ var FileOptions = []FileOption{
 	{Name: "encoding", Doc: "the `NAME` of a text file's encoding, such as windows-1252"},
 	{Name: "sheet", Doc: "the `NAME` of a workbook's sheet"},
 	{Name: "columns", Doc: "a `LIST` of columns and their types, as in \"id bigint, zip text\""},
+	{Name: "invalid_dates", Doc: "`fail` on the zero dates of MySQL, or read them as null"},
 	{Name: "allow_empty", Doc: "let a file with no rows empty the target", Switch: true},
 }
 

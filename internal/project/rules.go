@@ -80,7 +80,9 @@ func (d *decoder) alias(in *Input, as diag.Text) {
 
 func (t *Task) check(d *decoder, keys given) {
 	d.needs(keys, "overwrite", "load")
-	d.needs(keys, "source", "sql")
+	if !keys.has("script") {
+		d.needs(keys, "source", "sql")
+	}
 	d.needs(keys, "template", "sql")
 }
 

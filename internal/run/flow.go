@@ -184,7 +184,7 @@ func Stage(ctx context.Context, scratch connector.Database, name table.Name, col
 			columns[i].Type = c.Type.Portable()
 		}
 	}
-	if _, err := session.Exec(ctx, dialect.DuckDB.CreateTable(name, columns)); err != nil {
+	if _, err := session.Exec(ctx, dialect.DuckDB.CreateTable(name, columns, "")); err != nil {
 		return 0, err
 	}
 	t, err := session.Describe(ctx, name)
@@ -245,6 +245,9 @@ func (m *mapping) fromEngine(ctx context.Context, sql string, use func(*connecto
 	rows, err := snapshot.Read(ctx, connector.Query{SQL: sql, Columns: plan.Plain(m.placement.Plan.Outputs)})
 	if err != nil {
 		return 0, err
+	}
+	if len(m.staged) > 0 && m.to.DB != nil { // the target's transaction is older than the staged tables, and cannot see them
+		rows.EngineSQL = ""
 	}
 	return use(rows)
 }

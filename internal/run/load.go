@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +90,7 @@ func (m *mapping) loadWork(ctx context.Context, t *task, name table.Name) error 
 			}
 		}
 		if err := m.task(ctx, "create work table", m.to.Name, func(t *task) error {
-			return m.exec(ctx, t, m.to.DB.Dialect().CreateTable(name, into.Columns))
+			return m.exec(ctx, t, m.to.DB.Dialect().CreateTable(name, into.Columns, m.to.DB.Dialect().Unlogged))
 		}); err != nil {
 			return err
 		}
@@ -102,11 +103,26 @@ func (m *mapping) loadWork(ctx context.Context, t *task, name table.Name) error 
 	if err := m.load(ctx, t, into, false); err != nil {
 		return err
 	}
-	// Without statistics, a join with the work table can get a plan that never ends.
-	if analyze := m.to.DB.Dialect().Analyze; analyze != "" && m.dry == nil {
-		_, err = m.session.(connector.SQLSession).Exec(ctx, fmt.Sprintf(analyze, m.to.DB.Dialect().Table(name)))
+	return m.prepareJoins(ctx, into)
+}
+
+// prepareJoins gives a work table what its database needs to join it by key in linear time: statistics or an index.
+func (m *mapping) prepareJoins(ctx context.Context, work *table.Table) error {
+	d := m.to.DB.Dialect()
+	names := m.key(cmp.Or(m.existing, work))
+	key := slices.DeleteFunc(slices.Clone(work.Columns), func(c table.Column) bool { return table.Match(names, c.Name) < 0 })
+	sql := ""
+	switch {
+	case d.Analyze != "" && len(key) > 0:
+		sql = fmt.Sprintf(d.Analyze+" (%s)", d.Table(work.Name), d.QuoteAll(table.Names(key)))
+	case d.Analyze != "":
+		sql = fmt.Sprintf(d.Analyze, d.Table(work.Name))
+	case d.NestedLoops && len(key) > 0 && slices.Contains(m.made, work.Name):
+		sql = d.CreateIndex(work.Name, key)
+	default:
+		return nil
 	}
-	return err
+	return m.task(ctx, "prepare work table", m.to.Name, func(t *task) error { return m.exec(ctx, t, sql) })
 }
 
 // filled gives the table's column for each of the flow's.
@@ -195,8 +211,8 @@ func (m *mapping) insert(into *table.Table, columns []table.Column) (string, err
 		value := out.Ref()
 		same := c.Type.Kind == out.Type.Kind || c.Type.Kind.IsNumber()
 		switch {
-		case same && c.Type.Holds(out.Type) || d.Type(out.Type) == d.Type(c.Type):
-		case expr.CanFit(out.Type, c.Type):
+		case d.Type(out.Type) == d.Type(c.Type) && c.Type.Kind == out.Type.Kind, same && c.Type.Holds(out.Type) && !d.Bends(c.Type):
+		case expr.CanFit(out.Type, c.Type) && !d.Bends(c.Type):
 			value = expr.Fitted(out.Use(), c, key)
 		default:
 			return "", fmt.Errorf("column %q is %s in the flow and %s in the target", c.Name, out.Type, c.Type)

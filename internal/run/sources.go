@@ -3,8 +3,10 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"millrace/internal/compile"
 	"millrace/internal/connection"
@@ -82,9 +84,6 @@ func (m *mapping) bind(ctx context.Context, scan *plan.Node) (s *source, err err
 	if s.from.DB != nil {
 		s.sql = s.from.DB.Dialect().Table(s.table.Name)
 	}
-	for _, notice := range s.table.Notices {
-		m.Observer.Notify(notice)
-	}
 	return s, nil
 }
 
@@ -118,6 +117,7 @@ func (m *mapping) place(ctx context.Context) error {
 		if err := m.parseAsTarget(p, scan, s); err != nil {
 			return err
 		}
+		m.tell(s, scan)
 		homes[scan.Source] = m.home(s.from)
 		// A read that is still open would see the module's work, or wait for it for ever.
 		shared := s.from.DB != nil && m.to.DB != nil && s.from.About.Identity == m.to.About.Identity
@@ -134,6 +134,21 @@ func (m *mapping) place(ctx context.Context) error {
 		return slices.ContainsFunc(t.Parts(), func(part compile.Part) bool { return module.NeedsFlow(*part.Program) })
 	})
 	return nil
+}
+
+// tell passes on what was noticed in a file, but not why a column has a type that it is not read as.
+func (m *mapping) tell(s *source, scan *plan.Node) {
+	if s.table == nil {
+		return
+	}
+	for _, notice := range s.table.Notices {
+		if !slices.ContainsFunc(s.columns, func(c table.Column) bool {
+			inferred := func(read plan.Column) bool { return read.Name == c.Name && read.Type == c.Type }
+			return strings.Contains(notice, fmt.Sprintf("column %q is ", c.Name)) && !slices.ContainsFunc(scan.Columns, inferred)
+		}) {
+			m.Observer.Notify(notice)
+		}
+	}
 }
 
 // fit makes sure that a source still has the columns that a scan was planned with, and takes their spelling.

@@ -55,7 +55,7 @@ func newOracle(t *testing.T) *oracle {
 	s, err := o.duck.Begin(o.ctx)
 	o.must(err)
 	defer s.Close()
-	_, err = s.(connector.SQLSession).Exec(o.ctx, dialect.DuckDB.CreateTable(table.Name{Name: "t"}, columns))
+	_, err = s.(connector.SQLSession).Exec(o.ctx, dialect.DuckDB.CreateTable(table.Name{Name: "t"}, columns, ""))
 	o.must(err)
 	into, err := s.Describe(o.ctx, table.Name{Name: "t"})
 	o.must(err)

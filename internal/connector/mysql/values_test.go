@@ -216,7 +216,7 @@ func TestTheDialectKnowsWhatItsTypesReadBackAs(t *testing.T) {
 	for i, t := range types {
 		columns = append(columns, table.Column{Name: fmt.Sprint("c", i), Type: t})
 	}
-	f.exec(sqlOf.CreateTable(table.Name{Name: "t"}, columns))
+	f.exec(sqlOf.CreateTable(table.Name{Name: "t"}, columns, ""))
 	for i, c := range f.describe("t").Columns {
 		if want := sqlOf.Stored(types[i]); c.Type.Portable() != want && types[i].Kind != table.Nested {
 			t.Errorf("%s reads back as %s, not %s", types[i], c.Type, want)

@@ -74,7 +74,7 @@ func (r *reading) decodable(query string) string {
 // rows gives the flow of the query whole, as one part for each of shares.
 func (r *reading) rows(whole string, shares []string, stream streamer) *connector.Rows {
 	rows := &connector.Rows{Columns: r.columns, SQL: r.decodable(bare(whole))}
-	if len(r.params.values) == 0 {
+	if copies(whole, r.params) {
 		rows.SQL = copyOut(rows.SQL)
 	}
 	if r.wire {

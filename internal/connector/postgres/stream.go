@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"regexp"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -22,15 +23,22 @@ type emitTuples = func(data []byte, rows int) error
 
 func copyOut(query string) string { return "COPY (" + query + "\n) TO STDOUT (FORMAT binary)" }
 
-// stream runs a query and emits its tuples. COPY takes no parameters,
-// but a plain result row in binary is laid out just as its tuples are.
+var notCopied = regexp.MustCompile(`(?i)^\s*(explain|show)\b`)
+
+// copies reports whether COPY can run a query: it takes no parameters, and not every statement that gives rows.
+func copies(query string, params parameters) bool {
+	return len(params.values) == 0 && !notCopied.MatchString(query)
+}
+
+// stream runs a query and emits its tuples. Where COPY cannot run it,
+// a plain result row in binary is laid out just as its tuples are.
 func (c *conn) stream(ctx context.Context, query string, params parameters, emit emitTuples) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var refused error
 	err := c.do(ctx, func() error {
 		out := c.pg.Frontend()
-		if len(params.values) == 0 {
+		if copies(query, params) {
 			out.Send(&pgproto3.Query{String: copyOut(query)})
 		} else {
 			out.Send(&pgproto3.Parse{Query: query, ParameterOIDs: params.types})
@@ -43,7 +51,7 @@ func (c *conn) stream(ctx context.Context, query string, params parameters, emit
 			return err
 		}
 		// After a refusal the rest is read and dropped, until the server heeds the cancellation.
-		return c.receiveTuples(len(params.values) == 0, func(data []byte, rows int) {
+		return c.receiveTuples(copies(query, params), func(data []byte, rows int) {
 			if refused == nil {
 				if refused = ctx.Err(); refused == nil {
 					refused = emit(data, rows)

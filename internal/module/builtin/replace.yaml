@@ -15,6 +15,8 @@ tasks:
       boolean byKey = exists && !ref.getTarget("REFERENCES").isEmpty();
       boolean staged = byKey || exists && ref.getTarget("READ_BY_FLOW");
       String columns = ref.getTargetColList("[COL_NAME]", ", ", "INS");
+      boolean joins = ref.getTarget("UPDATE_JOINS");
+      String changes = ref.getTargetColList((joins ? "t." : "") + "[COL_NAME] = w.[COL_NAME]", ", ", "INS and not PK");
       String sameKey = ref.getTargetColList("w.[COL_NAME] = t.[COL_NAME]", " and ", "PK");
 
       if (!ref.getTarget("EMPTY_FILE").isEmpty() && ref.getTarget("HAS_ROWS")) {
@@ -86,7 +88,8 @@ tasks:
 
   - name: clear
     when: <?= exists && !byKey ?>
-    sql: <?= ref.getOption("truncate") == "1" && ref.getTarget("TRUNCATABLE") ? "truncate table" : "delete from" ?> <?= target ?>
+    sql: |
+      <?= ref.getOption("truncate") == "1" && ref.getTarget("TRUNCATABLE") ? "truncate table" : "delete from" ?> <?= target ?>
 
   - name: load
     when: <?= !staged ?>
@@ -97,22 +100,22 @@ tasks:
   - name: remove
     when: <?= byKey && !ref.getTarget("SELF_REFERENCED") ?>
     sql: &remove |
-      delete from <?= target ?> as t
-      where (<?= ref.getTargetColList("t.[COL_NAME]", ", ", "PK") ?>) in (
-        select <?= ref.getTargetColList("t.[COL_NAME]", ", ", "PK") ?>
-        from <?= target ?> as t left join <?= work ?> as w on <?= sameKey ?>
-        where <?= ref.getTargetColList("w.[COL_NAME] is null", " and ", "PK") ?>)
+      delete from <?= target ?>
+      where not exists (select 1 from <?= work ?> as w where <?= ref.getTargetColList("w.[COL_NAME] = [TABLE].[COL_NAME]", " and ", "PK") ?>)
+
+  - name: update
+    when: <?= byKey && !changes.isEmpty() ?>
+    sql: |
+      update <?= target ?> as t<?= joins ? ", " + work + " as w" : "" ?>
+      set <?= changes ?><?= joins ? "" : " from " + work + " as w" ?>
+      where <?= sameKey ?>
 
   - name: apply
     when: <?= staged ?>
     sql: |
       insert into <?= target ?> (<?= columns ?>)<?= ref.getTarget("OVERRIDING") ?>
       select <?= ref.getTargetColList("w.[COL_NAME]", ", ", "INS") ?> from <?= work ?> as w<? if (byKey) { ?>
-      where true
-      on conflict (<?= ref.getTargetColList("[COL_NAME]", ", ", "PK") ?>) do <?
-        String changes = ref.getTargetColList("update set ", "[COL_NAME] = excluded.[COL_NAME]", ", ", "", "INS and not PK");
-        out.print(changes.isEmpty() ? "nothing" : changes);
-      } ?>
+      where not exists (select 1 from <?= target ?> as t where <?= sameKey ?>)<? } ?>
 
   - name: remove last
     when: <?= byKey && ref.getTarget("SELF_REFERENCED") ?>
