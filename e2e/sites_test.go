@@ -122,6 +122,9 @@ func (w *trial) contents(file string, outcomes map[string]outcome) map[string][]
 			name, rest, _ := strings.Cut(row, "|")
 			cells := strings.Split(rest, "|")
 			for i, cell := range cells {
+				if cell == "true" || cell == "false" { // which MySQL keeps as numbers
+					cells[i] = map[string]string{"true": "1", "false": "0"}[cell]
+				}
 				// Floats may be summed in another order, and SQLite has only one zero.
 				if x, err := strconv.ParseFloat(cell, 64); err == nil && strings.ContainsAny(cell, ".e") && len(cell) > 14 {
 					cells[i] = strconv.FormatFloat(x, 'e', 13, 64)
@@ -171,7 +174,7 @@ func (w *trial) compare() map[string]outcome {
 	return inside
 }
 
-// expressions must each run inside PostgreSQL. Those before the line of dashes must run inside SQLite too.
+// expressions must each run inside PostgreSQL and DuckDB. Those before the line of dashes must run inside SQLite too.
 var expressions = strings.Split(`i + n
 n - 1
 -d
@@ -258,7 +261,7 @@ date_trunc('quarter', day)
 cast(d as integer)
 cast(d as varchar)
 cast(day as varchar)
-cast(yes as varchar)
+cast(i > 1 as varchar)
 avg(d) over ()`, "\n")
 
 func TestExpressionsMeanTheSameEverywhere(t *testing.T) {
@@ -274,7 +277,7 @@ func TestExpressionsMeanTheSameEverywhere(t *testing.T) {
 					continue
 				}
 				w.add("select:\n      - id\n      - value: " + strconv.Quote(e))
-				inside = append(inside, everywhere || kind == "postgres" || kind == "duckdb")
+				inside = append(inside, everywhere && kind == "sqlite" || kind == "postgres" || kind == "duckdb")
 			}
 			outcomes := w.compare()
 			for i, must := range inside {

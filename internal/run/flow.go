@@ -117,7 +117,7 @@ func (m *mapping) readSQL(read *optimize.Read) string {
 
 // readTask runs a read as a task of its own. use gives the number of rows that it took.
 func (m *mapping) readTask(ctx context.Context, read *optimize.Read, use func(*connector.Rows) (int64, error)) error {
-	return m.task(ctx, "read "+read.Home.Connection, read.Home.Connection, func(t *task) error {
+	return m.task(ctx, "read "+read.Home.Connection, read.Home.Connection, func(ctx context.Context, t *task) error {
 		return m.openRead(ctx, read, func(rows *connector.Rows) (err error) {
 			t.sending(cmp.Or(rows.SQL, m.readSQL(read)))
 			if len(rows.Parts) > 1 {
@@ -226,7 +226,7 @@ func (m *mapping) withFlow(ctx context.Context, use func(*connector.Rows) (int64
 	if err != nil {
 		return err
 	}
-	return m.task(ctx, "compute", "", func(t *task) error {
+	return m.task(ctx, "compute", "", func(ctx context.Context, t *task) error {
 		t.sending(sql)
 		t.rows, err = m.fromEngine(ctx, sql, use)
 		if len(m.placement.Reads) == 0 { // the engine read the sources where they lie

@@ -89,7 +89,7 @@ func (m *mapping) loadWork(ctx context.Context, t *task, name table.Name) error 
 				}
 			}
 		}
-		if err := m.task(ctx, "create work table", m.to.Name, func(t *task) error {
+		if err := m.task(ctx, "create work table", m.to.Name, func(ctx context.Context, t *task) error {
 			return m.exec(ctx, t, m.to.DB.Dialect().CreateTable(name, into.Columns, m.to.DB.Dialect().Unlogged))
 		}); err != nil {
 			return err
@@ -122,7 +122,7 @@ func (m *mapping) prepareJoins(ctx context.Context, work *table.Table) error {
 	default:
 		return nil
 	}
-	return m.task(ctx, "prepare work table", m.to.Name, func(t *task) error { return m.exec(ctx, t, sql) })
+	return m.task(ctx, "prepare work table", m.to.Name, func(ctx context.Context, t *task) error { return m.exec(ctx, t, sql) })
 }
 
 // filled gives the table's column for each of the flow's.
@@ -253,7 +253,7 @@ func (m *mapping) roundTrip(ctx context.Context, use func(*connector.Rows) (int6
 	if err != nil {
 		return err
 	}
-	return m.task(ctx, "read "+m.to.Name, m.to.Name, func(t *task) error {
+	return m.task(ctx, "read "+m.to.Name, m.to.Name, func(ctx context.Context, t *task) error {
 		t.sending(query.String())
 		rows, err := m.session.(connector.SQLSession).Read(ctx, connector.Query{SQL: query.String(), Columns: plan.Plain(p.Outputs)})
 		if err != nil {

@@ -207,7 +207,7 @@ func (m *mapping) start(ctx context.Context) error {
 	if err := m.stageReads(ctx); err != nil || !m.collects {
 		return err
 	}
-	return m.task(ctx, "collect", m.to.Name, func(t *task) error { return m.loadWork(ctx, t, m.workTable(module.Collected)) })
+	return m.task(ctx, "collect", m.to.Name, func(ctx context.Context, t *task) error { return m.loadWork(ctx, t, m.workTable(module.Collected)) })
 }
 
 // finish does what must come after the module's last task.
@@ -237,7 +237,7 @@ func (m *mapping) publish(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.task(ctx, "publish", m.to.Name, func(t *task) error {
+	return m.task(ctx, "publish", m.to.Name, func(ctx context.Context, t *task) error {
 		d := m.to.DB.Dialect()
 		return m.exec(context.WithoutCancel(ctx), t, "alter table "+d.Table(m.newTable())+" rename to "+d.Table(m.target))
 	})
@@ -264,7 +264,7 @@ func (m *mapping) sweep(ctx context.Context) error {
 }
 
 func (m *mapping) dropTables(ctx context.Context, name string, tables []table.Name) error {
-	return m.task(ctx, name, m.to.Name, func(t *task) error {
+	return m.task(ctx, name, m.to.Name, func(ctx context.Context, t *task) error {
 		var statements []string
 		for _, name := range tables {
 			statements = append(statements, "drop table if exists "+m.to.DB.Dialect().Table(name))

@@ -30,7 +30,7 @@ func (all *schemas) ensure(ctx context.Context, s *step, c *connection.Connectio
 	}
 	exists, err := c.HasSchema(ctx, name)
 	if err == nil && !exists {
-		err = s.task(ctx, "create schema", c.Name, func(t *task) error {
+		err = s.task(ctx, "create schema", c.Name, func(ctx context.Context, t *task) error {
 			if t.sending("create schema if not exists " + c.DB.Dialect().Quote(name)); s.dry != nil {
 				return nil
 			}

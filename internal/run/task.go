@@ -54,9 +54,9 @@ func (t *task) sending(sql string) {
 var errNotDue = errors.New("not due")
 
 // task does some work as a named task, and logs it.
-func (s *step) task(ctx context.Context, name, on string, work func(*task) error) error {
+func (s *step) task(ctx context.Context, name, on string, work func(context.Context, *task) error) error {
 	t := &task{step: s, name: name, on: on}
-	err := plainly(work(t))
+	err := plainly(work(ctx, t))
 	result := repository.TaskResult{Status: statusOf(ctx, err), Rows: t.rows, Error: message(err), Notes: t.notes}
 	switch {
 	case errors.Is(err, errNotDue):
@@ -83,7 +83,7 @@ func (s *step) task(ctx context.Context, name, on string, work func(*task) error
 // runTask runs one of the job's tasks, which has been through the step stage since it was built.
 func (s *step) runTask(ctx context.Context, def, built *compile.Task) error {
 	builtin := module.IsBuiltin(def.Pos)
-	err := s.task(ctx, def.Name, def.Connection, func(t *task) error {
+	err := s.task(ctx, def.Name, def.Connection, func(ctx context.Context, t *task) error {
 		t.ignorable, t.quiet = def.IgnoreErrors, builtin
 		host := s.host(ctx, def.Connection, def.SourceConnection)
 		s.dry.staged(built, def)
