@@ -45,6 +45,20 @@ func (b *Builder) EndRow(size int) error {
 	return b.Flush()
 }
 
+// DropRow takes back the values that were appended since the last EndRow.
+func (b *Builder) DropRow() {
+	for _, v := range b.Vectors {
+		size := b.rows * v.width
+		if v.width == 0 {
+			v.offsets, size = v.offsets[:b.rows+1], int(v.offsets[b.rows])
+		}
+		v.Data = v.Data[:size]
+		if n := len(v.nulls); n > 0 && int(v.nulls[n-1]) == b.rows {
+			v.nulls = v.nulls[:n-1]
+		}
+	}
+}
+
 // Flush emits the rows gathered so far, if there are any.
 func (b *Builder) Flush() error {
 	if b.rows == 0 {

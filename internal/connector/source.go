@@ -43,6 +43,19 @@ type Query struct {
 	// does not matter, and a large table may be read in as many as Parallel ranges at once.
 	Narrow   func(condition string) string
 	Parallel int
+	// Reject, if set, is given each row of a text file that has a value that does not fit, or too many
+	// or too few fields. The row is left out and reading goes on. Calls come one at a time.
+	Reject func(Rejected) error
+}
+
+// Rejected is a row of a file that could not be read as it was asked for.
+type Rejected struct {
+	// Values has the row's text, one for each of Query.Columns; nil is NULL.
+	Values []*string
+	File   string
+	Line   int64
+	// Message says what is wrong. For a row with too many or too few fields it holds the whole row.
+	Message string
 }
 
 // Rows is a flow of rows, which can be read once.

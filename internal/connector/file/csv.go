@@ -32,6 +32,8 @@ type csvTable struct {
 	// fields gives, for each file and each of its fields, an index into names.
 	fields  [][]int
 	notices []string
+	// strict makes a ragged row an error of the survey, which otherwise leaves it to reading.
+	strict bool
 
 	mu       sync.Mutex
 	surveyed *csvSurvey
@@ -162,6 +164,7 @@ func (t *csvTable) newSurveys(n int) []*cell.Survey {
 type surveyor struct {
 	*rowReader
 	index   int
+	strict  bool
 	columns []*cell.Survey
 	rows    int64
 	// lastLine and lastLabel are the line and the first field of the last row.
@@ -172,6 +175,12 @@ type surveyor struct {
 func (w *surveyor) work(c *chunk) error {
 	var label []byte
 	for w.reset(c.data, c.line); w.row(); w.rows++ {
+		if w.ragged {
+			if w.strict {
+				return w.raggedError()
+			}
+			continue
+		}
 		place := cell.Place{File: w.index, Line: w.line}
 		for i, f := range w.fields[:len(w.columns)] {
 			if text := w.text(f); !w.absent(text) {
@@ -192,7 +201,7 @@ func (t *csvTable) surveyFile(ctx context.Context, index int, all []*cell.Survey
 	f := t.files[index]
 	var workers []*surveyor
 	err := f.eachChunk(ctx, func() func(*chunk) error {
-		w := &surveyor{rowReader: f.rowReader(), index: index, columns: t.newSurveys(len(f.names))}
+		w := &surveyor{rowReader: f.rowReader(), index: index, strict: t.strict, columns: t.newSurveys(len(f.names))}
 		workers = append(workers, w)
 		return w.work
 	})

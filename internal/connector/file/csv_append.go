@@ -23,6 +23,7 @@ func (w *csvWriter) follow(ctx context.Context, d delimited) error {
 		w.out.Old = nil
 		return nil
 	}
+	old.strict = true
 	s, err := old.survey(ctx)
 	if err != nil {
 		return err

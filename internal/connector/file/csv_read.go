@@ -20,13 +20,13 @@ const (
 	fromLine
 )
 
-func (t *csvTable) read(_ context.Context, columns []table.Column) (*connector.Rows, error) {
+func (t *csvTable) read(_ context.Context, columns []table.Column, reject func(connector.Rejected) error) (*connector.Rows, error) {
 	read := func(ctx context.Context, emit batch.Emit) error {
 		for i, f := range t.files {
 			var workers []*csvParser
 			err := f.eachChunk(ctx, func() func(*chunk) error {
 				p := t.newParser(ctx, i, columns, emit)
-				workers = append(workers, p)
+				p.reject, workers = reject, append(workers, p)
 				return p.work
 			})
 			if err != nil {
@@ -52,6 +52,7 @@ type csvParser struct {
 	columns []csvColumn
 	builder *batch.Builder
 	chunk   *chunk
+	reject  func(connector.Rejected) error
 	// lines has the line of each row in the builder.
 	lines []int
 	room  []byte
@@ -113,37 +114,16 @@ var errNull = errors.New("is not allowed: the column is NOT NULL")
 func (p *csvParser) work(c *chunk) error {
 	p.chunk = c
 	for p.reset(c.data, c.line); p.row(); {
-		size := 0
-		for i := range p.columns {
-			column := &p.columns[i]
-			var text []byte
-			var null bool
-			if column.field < 0 {
-				text = p.origin(column.field)
-				null = text == nil
-			} else if f := p.fields[column.field]; column.isText {
-				text = p.text(f)
-				null = p.null(f, text)
-			} else {
-				text = p.text(f)
-				null = p.absent(text)
-			}
-			size += len(text)
-			switch {
-			case null && column.notNull:
-				return p.misfit(column, []byte("NULL"), errNull)
-			case null:
-				column.vector.Null()
-			case column.verbatim:
-				column.vector.PutString(text)
-			default:
-				if err := column.parse(column.vector, text); err != nil {
-					return p.misfit(column, text, err)
-				}
-			}
+		var err error
+		switch {
+		case !p.ragged:
+			err = p.add()
+		case p.reject == nil:
+			err = p.raggedError()
+		default:
+			err = p.setAside(fmt.Sprintf("the row %s: %s", p.raggedness(), p.spelt()))
 		}
-		p.lines = append(p.lines, p.line)
-		if err := p.builder.EndRow(size); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -151,6 +131,42 @@ func (p *csvParser) work(c *chunk) error {
 		return p.err
 	}
 	return p.builder.Flush()
+}
+
+// value gives the text of a column in a row that has its field.
+func (p *csvParser) value(column *csvColumn) (text []byte, null bool) {
+	if column.field < 0 {
+		text = p.origin(column.field)
+		return text, text == nil
+	}
+	f := p.fields[column.field]
+	if text = p.text(f); column.isText {
+		return text, p.null(f, text)
+	}
+	return text, p.absent(text)
+}
+
+func (p *csvParser) add() error {
+	size := 0
+	for i := range p.columns {
+		column := &p.columns[i]
+		text, null := p.value(column)
+		size += len(text)
+		switch {
+		case null && column.notNull:
+			return p.misfit(column, []byte("NULL"), errNull)
+		case null:
+			column.vector.Null()
+		case column.verbatim:
+			column.vector.PutString(text)
+		default:
+			if err := column.parse(column.vector, text); err != nil {
+				return p.misfit(column, text, err)
+			}
+		}
+	}
+	p.lines = append(p.lines, p.line)
+	return p.builder.EndRow(size)
 }
 
 // origin gives the text of a column that is not in the file, or nil for NULL.
@@ -170,5 +186,27 @@ func (p *csvParser) misfit(c *csvColumn, text []byte, reason error) error {
 	if p.surveyErr != nil {
 		return p.surveyErr
 	}
-	return &batch.Misfit{Column: c.name, Value: string(text), Reason: reason.Error(), Row: len(p.lines), Where: p.where(p.line)}
+	m := &batch.Misfit{Column: c.name, Value: string(text), Reason: reason.Error(), Row: len(p.lines)}
+	if p.reject != nil {
+		p.builder.DropRow()
+		return p.setAside(m.Error())
+	}
+	m.Where = p.where(p.line)
+	return m
+}
+
+// setAside rejects the row. Waiting for the chunk's turn keeps the calls apart, and in the order of the file.
+func (p *csvParser) setAside(message string) error {
+	if err := p.chunk.turn(); err != nil {
+		return err
+	}
+	r := connector.Rejected{Values: make([]*string, len(p.columns)), File: p.file.Name, Line: int64(p.line), Message: message}
+	for i := range p.columns {
+		if column := &p.columns[i]; column.field < len(p.fields) {
+			if text, null := p.value(column); !null {
+				r.Values[i] = new(string(text))
+			}
+		}
+	}
+	return p.reject(r)
 }

@@ -1,6 +1,8 @@
 package file
 
 import (
+	"fmt"
+
 	"millrace/internal/batch"
 	"millrace/internal/diag"
 )
@@ -11,14 +13,16 @@ type rowReader struct {
 	file *csvFile
 	// skipped counts the empty rows, and bare those of them that had delimiters.
 	skipped, bare int
-	err           error
+	// ragged says that the row has too many or too few fields.
+	ragged bool
+	err    error
 }
 
 func (f *csvFile) rowReader() *rowReader {
 	return &rowReader{scanner: scanner{syntax: f.syntax}, file: f}
 }
 
-// row moves to the next row, which has a field for each column. At the end, err tells of a fault.
+// row moves to the next row, which has a field for each column unless it is ragged. At the end, err tells of a fault.
 func (r *rowReader) row() bool {
 	width := len(r.file.names)
 	for r.more() {
@@ -33,21 +37,37 @@ func (r *rowReader) row() bool {
 			}
 			continue
 		}
-		if len(r.fields) == width {
-			return true
-		}
-		fault := len(r.fields) < width
+		r.ragged = len(r.fields) < width
 		for _, f := range r.fields[min(width, len(r.fields)):] {
-			fault = fault || !isBlank(r.text(f))
+			r.ragged = r.ragged || !isBlank(r.text(f))
 		}
-		if fault {
-			r.err = diag.Failf(diag.Pos{File: r.file.Name, Line: r.line}, "the row that begins with %s has %s, but the table has %s",
-				batch.Excerpt(string(r.text(r.fields[0]))), count(len(r.fields), "field"), count(width, "column")).
-				Hintf("quote values that hold %q; if the header or the delimiter was mistaken, set the option skip or delimiter", r.delimiter)
-		}
-		return !fault
+		return true
 	}
 	return false
+}
+
+func (r *rowReader) raggedness() string {
+	return fmt.Sprintf("has %s, but the table has %s", count(len(r.fields), "field"), count(len(r.file.names), "column"))
+}
+
+func (r *rowReader) raggedError() error {
+	return diag.Failf(diag.Pos{File: r.file.Name, Line: r.line}, "the row that begins with %s %s", batch.Excerpt(string(r.text(r.fields[0]))), r.raggedness()).
+		Hintf("quote values that hold %q; if the header or the delimiter was mistaken, set the option skip or delimiter", r.delimiter)
+}
+
+// spelt writes the row out again, since scanning undoes its quotes in place.
+func (r *rowReader) spelt() []byte {
+	var text []byte
+	for i, f := range r.fields {
+		if i > 0 {
+			text = append(text, r.delimiter)
+		}
+		start := len(text)
+		if text = append(text, r.text(f)...); f.quoted {
+			text = quote(text, start)
+		}
+	}
+	return text
 }
 
 func (r *rowReader) blank(fields []field) bool {

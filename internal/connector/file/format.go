@@ -37,7 +37,8 @@ type Contents struct {
 	Table table.Table
 	// Read gives columns of Table, spelt exactly and in any order, as the types that are asked for.
 	// A value that does not fit is a *batch.Misfit. A file that lacks a column gives NULL.
-	Read func(ctx context.Context, columns []table.Column) (*connector.Rows, error)
+	// If reject is not nil, a text format uses it as connector.Query says.
+	Read func(ctx context.Context, columns []table.Column, reject func(connector.Rejected) error) (*connector.Rows, error)
 	// Relation, if set, does the work of connector.Embedded.
 	Relation func(ctx context.Context) (string, error)
 }

@@ -177,6 +177,9 @@ func (l *location) relative(name table.Name) (string, error) {
 
 // find gives a table's name as the directory spells it, and its files in order of name.
 func (l *location) find(name table.Name) (string, []File, error) {
+	if files, ok := l.cache.selections.Load(name.Name); ok {
+		return name.Name, files.([]File), nil
+	}
 	path, err := l.relative(name)
 	if err != nil {
 		return "", nil, err

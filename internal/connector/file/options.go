@@ -34,13 +34,15 @@ type Options struct {
 	// NoInfer asks for the names of columns only, so that a file is not read twice.
 	NoInfer   bool
 	KeepEmpty bool
+	// Sheet names a sheet of a workbook.
+	Sheet string
 	// Notify tells the user something in passing.
 	Notify func(message string)
 }
 
 // OptionNames lists the options that a file location takes.
 func OptionNames() []string {
-	return []string{"columns", "date_format", "decimal", "delimiter", "empty_rows", "encoding", "format", "header", "infer", "null_text", "skip"}
+	return []string{"columns", "date_format", "decimal", "delimiter", "empty_rows", "encoding", "format", "header", "infer", "null_text", "sheet", "skip"}
 }
 
 func parseOptions(given map[string]string) (Options, error) {
@@ -62,6 +64,8 @@ func (o *Options) set(name, value string) (want string) {
 	switch name {
 	case "format":
 		o.Format = strings.ToLower(value)
+	case "sheet":
+		o.Sheet = value
 	case "delimiter":
 		if value == "tab" || value == `\t` {
 			value = "\t"

@@ -133,7 +133,7 @@ func (s *session) HasRows(ctx context.Context, t *table.Table) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	rows, err := d.Read(ctx, d.Table.Columns[:1])
+	rows, err := d.Read(ctx, d.Table.Columns[:1], nil)
 	if err != nil {
 		return false, err
 	}

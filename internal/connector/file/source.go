@@ -22,7 +22,11 @@ type described struct {
 }
 
 // cache keeps the last description of each table, under each set of options.
-type cache struct{ entries sync.Map }
+type cache struct {
+	entries sync.Map
+	// selections has the files of each table that DescribeSome named.
+	selections sync.Map
+}
 
 type cacheEntry struct {
 	sync.Mutex
@@ -139,7 +143,7 @@ func (s snapshot) Read(ctx context.Context, q connector.Query) (*connector.Rows,
 		}
 		columns[i].Name = names[at]
 	}
-	rows, err := d.Read(ctx, columns)
+	rows, err := d.Read(ctx, columns, q.Reject)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (f format) Write(ctx context.Context, out file.Output) (int64, error) {
 			return 0, err
 		}
 		kept := file.Visible(old.Table.Columns)
-		rows, err := old.Read(ctx, kept)
+		rows, err := old.Read(ctx, kept, nil)
 		if err != nil {
 			return 0, err
 		}

@@ -83,7 +83,7 @@ func commonType(a, b table.Type) (table.Type, bool) {
 	return a, false
 }
 
-func (s *source) read(ctx context.Context, columns []table.Column) (*connector.Rows, error) {
+func (s *source) read(ctx context.Context, columns []table.Column, _ func(connector.Rejected) error) (*connector.Rows, error) {
 	sql, err := s.query(table.Names(columns))
 	if err != nil {
 		return nil, err
