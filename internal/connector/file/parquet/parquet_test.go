@@ -74,7 +74,7 @@ func lines(t testing.TB, c *file.Contents, columns ...table.Column) (all []strin
 	if columns == nil {
 		columns = file.Visible(c.Table.Columns)
 	}
-	err := must(c.Read(t.Context(), columns)).Each(t.Context(), func(b batch.Batch) error {
+	err := must(c.Read(t.Context(), columns, nil)).Each(t.Context(), func(b batch.Batch) error {
 		for row := range int(b.NumRows()) {
 			values := make([]string, len(columns))
 			for i, a := range b.Columns() {

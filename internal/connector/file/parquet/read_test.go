@@ -44,7 +44,7 @@ func TestOtherWritersFiles(t *testing.T) {
 func TestNestedFilesAreRewrittenWhole(t *testing.T) {
 	source := must(describe(t, testserver.Data(t, "parquet/nullable.impala.parquet")))
 	for _, inEngine := range []bool{true, false} {
-		rows, path := must(source.Read(t.Context(), source.Table.Columns[:6])), filepath.Join(t.TempDir(), "copy.parquet")
+		rows, path := must(source.Read(t.Context(), source.Table.Columns[:6], nil)), filepath.Join(t.TempDir(), "copy.parquet")
 		if !inEngine {
 			rows.EngineSQL = ""
 		}
@@ -103,7 +103,7 @@ func TestWideDecimalsNeverBecomeDoubles(t *testing.T) {
 		must(w.(*pages.ByteArrayColumnChunkWriter).WriteBatch([]parquet.ByteArray{{1, 2, 3, 4, 5, 6, 7, 8, 9}}, nil, nil))
 	})))
 	expect(t, types(c), "v numeric(50,2)")
-	_, err := c.Read(t.Context(), c.Table.Columns)
+	_, err := c.Read(t.Context(), c.Table.Columns, nil)
 	expectError(t, err, "more than 38 digits")
 	expect(t, []string{must(c.Relation(t.Context()))}, "")
 }

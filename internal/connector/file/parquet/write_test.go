@@ -137,7 +137,7 @@ func TestFlatAndNestedAgree(t *testing.T) {
 		if !slices.Equal(c.Table.Key, []string{"code"}) || !c.Table.Columns[0].NotNull || c.Table.Columns[1].NotNull {
 			t.Errorf("got %+v", c.Table)
 		}
-		if added := must(write(t, more, must(c.Read(t.Context(), file.Visible(c.Table.Columns))), &file.File{Path: path})); added != 1 {
+		if added := must(write(t, more, must(c.Read(t.Context(), file.Visible(c.Table.Columns), nil)), &file.File{Path: path})); added != 1 {
 			t.Errorf("added %d rows", added)
 		}
 		expect(t, lines(t, must(describe(t, more))), line, line)
