@@ -74,6 +74,13 @@ func (s *Set) Open(ctx context.Context, name diag.Text, write bool) (*Connection
 	}
 	s.mu.Unlock()
 	o.once.Do(func() { o.connection, o.err = s.connect(ctx, settings, write) })
+	if o.err != nil && settings.Path != "" { // a later job may make the file
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.opened[k] == o {
+			delete(s.opened, k)
+		}
+	}
 	return o.connection, o.err
 }
 

@@ -281,7 +281,7 @@ func mysqlCast(op Operation) string {
 	from, to := op.Args[0].Type, op.Result
 	exact := from.Kind.IsInteger() || from.Kind == table.Decimal
 	switch {
-	case from.Kind == "" && to.Kind == table.Text, to.Kind == table.Text && (from.Kind == table.Text || from.Kind.IsInteger() || from.Kind == table.Date):
+	case to.Kind == table.Text && (from.Kind == table.Text || from.Kind.IsInteger() || from.Kind == table.Date):
 		return "cast({0} as char)"
 	case from.Kind == "":
 		return "{0}"

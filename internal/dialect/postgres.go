@@ -65,5 +65,5 @@ var Postgres = &Dialect{
 		table.Date, table.Time, table.Timestamp, table.TimestampTZ, table.Interval, table.UUID,
 	},
 	Bytewise: `"C"`,
-	Beyond:   []string{beyond},
+	Beyond:   []string{beyond, "integer out of range", "int out of range", "value out of range: "},
 }

@@ -58,7 +58,7 @@ var sqliteForms = func() map[string][]Form {
 				return sqliteOnly("{0} = round({0}, {scale}) and typeof({0}) <> 'text' and abs({0}) < "+sqliteLimit(op.Result.Scale), "{0}")
 			}},
 			{Args: "date", SQL: sqliteOnly("{0} is date({0}, '+0 days')", "{0}")},
-			{Args: "timestamp", SQL: sqliteOnly("{0} is datetime({0}, '+0 days')", "{0}")},
+			{Args: "timestamp", SQL: sqliteOnly("substr({0}, 1, 19) is datetime({0}, '+0 days') and (length({0}) = 19 or substr({0}, 20) glob '.*[1-9]')", "{0}")},
 		},
 		"operand": {{Args: "text", SQL: "cast({0} as text) collate binary"}},
 		"fail":    {{Args: "any...", SQL: "millrace_error(concat({*}))"}},

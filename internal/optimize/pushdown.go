@@ -140,7 +140,7 @@ func (pl *placer) read(n *plan.Node, columns []plan.Column) (*Read, error) {
 	}
 	for part := range n.All() {
 		if part.Kind != plan.Scan && pl.reach != Everything &&
-			(pl.reach == Nothing || part.Kind != plan.Filter || dialect.MayGoBeyond(read.Select.String())) {
+			(pl.reach == Nothing || part.Kind != plan.Filter || part.Condition.CanFail() || dialect.MayGoBeyond(read.Select.String())) {
 			return nil, nil
 		}
 	}

@@ -98,6 +98,8 @@ type Source struct {
 	Unique []string `json:"unique,omitempty"`
 	// Awaited marks a table that another mapping writes, so that it need not exist before a run.
 	Awaited bool `json:"awaited,omitempty"`
+	// Optional marks a table that counts as empty while it does not exist.
+	Optional bool `json:"optional,omitempty"`
 }
 
 func (s *Source) String() string {

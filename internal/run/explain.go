@@ -83,7 +83,13 @@ func (r *Runner) Explain(ctx context.Context, job *compile.Job, thorough bool) (
 		return nil, inStep(job.Job, err)
 	}
 	if m := s.mapping; m != nil {
-		e.Target, e.Columns, e.Plan = job.Target.String(), m.fresh(m.target).Columns, m.placement.Draw(m.to.Name)
+		e.Target, e.Columns, e.Plan = job.Target.String(), m.fresh(m.target).Columns, diag.Redact(m.placement.Draw(m.to.Name))
+	}
+	for i := range e.Reads {
+		e.Reads[i].SQL = diag.Redact(e.Reads[i].SQL)
+	}
+	for i := range e.Decisions {
+		e.Decisions[i].Reason = diag.Redact(e.Decisions[i].Reason)
 	}
 	return e, nil
 }
@@ -150,6 +156,9 @@ func (e *Explanation) add(t *task, result repository.TaskResult, err error) erro
 		if err = nil; len(stages) > 0 {
 			t.sql = strings.TrimSpace(stages[len(stages)-1].Text)
 		}
+	}
+	for i, note := range t.notes {
+		t.notes[i] = diag.Redact(note)
 	}
 	if skipped := result.Status == repository.Skipped; !t.quiet || t.sql != "" {
 		e.Tasks = append(e.Tasks, ExplainedTask{Name: t.name, Connection: t.on, SQL: diag.Redact(t.sql), Skipped: skipped, Notes: t.notes, Stages: stages})

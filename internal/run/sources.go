@@ -51,8 +51,8 @@ func (m *mapping) bind(ctx context.Context, scan *plan.Node) (s *source, err err
 	logical := scan.Source
 	trusting := m.dry != nil && logical.Awaited
 	s = &source{}
-	if s.from, err = m.open(ctx, logical.Connection, false); err != nil && logical.Awaited {
-		s.from, err = m.open(ctx, logical.Connection, true) // its file was missing when this was first tried
+	if s.from, err = m.open(ctx, logical.Connection, false); err != nil && (trusting || logical.Optional) {
+		s.from, err = m.open(ctx, logical.Connection, true) // which takes a missing file for an empty database
 	}
 	if err != nil {
 		return nil, err

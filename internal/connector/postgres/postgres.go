@@ -46,8 +46,8 @@ const aboutSQL = `SELECT extract(epoch FROM pg_postmaster_start_time()) || '/' |
 	d.datname, coalesce(nullif($1, ''), current_schema()), current_user, current_setting('server_version'),
 	current_setting('server_encoding') = 'UTF8',
 	CASE WHEN current_setting('server_encoding') = 'UTF8' THEN
-		upper(convert_from('\xc3a9c39f69c786', 'UTF8')) = convert_from('\xc389c39f49c784', 'UTF8')
-		AND lower(convert_from('\xc4b041cea3', 'UTF8')) = convert_from('\x6961cf83', 'UTF8') ELSE false END
+		upper(convert_from('\xc3a9c39f69c786', 'UTF8') COLLATE "default") = convert_from('\xc389c39f49c784', 'UTF8')
+		AND lower(convert_from('\xc4b041cea3', 'UTF8') COLLATE "default") = convert_from('\x6961cf83', 'UTF8') ELSE false END
 FROM pg_catalog.pg_database d WHERE d.datname = current_database()`
 
 func (d *database) About(ctx context.Context) (connector.About, error) {
