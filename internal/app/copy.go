@@ -15,8 +15,10 @@ import (
 	"millrace/internal/connector"
 	"millrace/internal/diag"
 	"millrace/internal/dialect"
+	"millrace/internal/expr"
 	"millrace/internal/project"
 	"millrace/internal/run"
+	"millrace/internal/structure"
 	"millrace/internal/table"
 )
 
@@ -80,11 +82,37 @@ func (a *App) Copy(ctx context.Context, c Copy) (*run.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Snapshots = snapshots
+	if r.Snapshots = snapshots; to.DB != nil {
+		if err := c.addStructure(ctx, r, pairs, from, to); err != nil {
+			return nil, err
+		}
+	}
 	if err := rehearse(ctx, r, pairs, to); err != nil {
 		return nil, err
 	}
-	return a.start(ctx, r, config, c.RunOptions, false)
+	result, err := a.start(ctx, r, config, c.RunOptions, false)
+	if result != nil {
+		result.LeftBehind = append([]table.Omission{}, result.LeftBehind...)
+		slices.SortStableFunc(result.LeftBehind, func(a, b table.Omission) int { return cmp.Compare(a.Table, b.Table) })
+	}
+	return result, err
+}
+
+// addStructure has the run bring what the tables have beyond their rows.
+func (c Copy) addStructure(ctx context.Context, r *run.Runner, pairs []pair, from, to *connection.Connection) error {
+	all := &structure.Copy{From: from, To: to, Mode: c.Mode, Snapshot: r.Snapshots[from.Name],
+		Whole: len(c.Tables) == 0 && c.To == "", Filtered: c.Where != "", Selected: len(c.Select) > 0,
+		Place: func(name table.Name) table.Name { return to.Full(sameName(name, from, to)) }}
+	for _, p := range pairs {
+		t := &structure.Table{Job: r.Scenario.Job(p.job)}
+		if all.Tables = append(all.Tables, t); c.SQL == "" {
+			t.From = p.from
+		}
+	}
+	r.Rebuild = func(ctx context.Context, job string, _ expr.Values) (*compile.Job, error) {
+		return all.Finish(ctx, job)
+	}
+	return all.Plan(ctx, r.Scenario)
 }
 
 // ends opens the source and the target.

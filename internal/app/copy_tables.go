@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"path"
-	"slices"
 	"strings"
 
 	"millrace/internal/connection"
@@ -39,7 +38,7 @@ func (c Copy) pairs(ctx context.Context, from, to *connection.Connection) ([]pai
 			Hintf("choose one with --table, or copy to a database or directory without --to")
 	}
 	var pairs []pair
-	taken, alike := map[table.Name]table.Name{}, map[string][]int{}
+	taken, alike, jobs := map[table.Name]table.Name{}, map[string][]int{}, map[string]bool{}
 	for i, name := range names {
 		p := pair{from: name, job: from.Short(name).String()}
 		var err error
@@ -50,9 +49,10 @@ func (c Copy) pairs(ctx context.Context, from, to *connection.Connection) ([]pai
 			return nil, diag.Usagef(diag.Pos{}, "%s and %s would both be copied to %s", other, name, p.to).
 				Hintf("copy them one at a time, with --table and --to")
 		}
-		if slices.ContainsFunc(pairs, func(other pair) bool { return other.job == p.job }) {
+		if jobs[p.job] {
 			p.job = reference(from, name).Table.Value
 		}
+		jobs[p.job] = true
 		folded := strings.ToLower(p.to.String())
 		taken[p.to], alike[folded], pairs = name, append(alike[folded], i), append(pairs, p)
 		for _, j := range alike[folded] {
@@ -74,10 +74,16 @@ func (c Copy) targetName(name table.Name, from, to *connection.Connection) (tabl
 		return project.ParseTableName(c.To)
 	case to.Files != nil:
 		return to.Files.FileName(name)
-	case to.Schema != "" || to.About.Schema == "" && !to.DB.Dialect().SchemaIsDatabase:
+	}
+	return sameName(name, from, to), nil
+}
+
+// sameName gives the name in a target database of anything that keeps its own.
+func sameName(name table.Name, from, to *connection.Connection) table.Name {
+	if name = from.Short(name); to.Schema != "" || to.About.Schema == "" && !to.DB.Dialect().SchemaIsDatabase {
 		name.Schema = ""
 	}
-	return to.Short(name), nil
+	return to.Short(name)
 }
 
 // chooseTables gives the tables that patterns name. No pattern means all of the user's own.

@@ -46,6 +46,10 @@ type Job struct {
 	Steps []*Step  `json:"steps,omitempty"`
 	// Late marks a mapping that is built again when its turn comes, since earlier jobs make what it reads.
 	Late bool `json:"late,omitempty"`
+	// Always runs the job even if one that it waits for has failed.
+	Always bool `json:"always,omitempty"`
+	// Together, if set, is all that the job does.
+	Together *Together `json:"together,omitempty"`
 }
 
 // Task is a task after the build stage. One of SQL, Script and Load is set.
@@ -64,6 +68,8 @@ type Task struct {
 	IgnoreErrors     bool              `json:"ignore_errors,omitempty"`
 	Always           bool              `json:"always,omitempty"`
 	OwnTransaction   bool              `json:"own_transaction,omitempty"`
+	// Statements, unless nil, take the place of SQL.
+	Statements []Statement `json:"statements,omitzero"`
 }
 
 // Part is one of a task's templates.

@@ -68,6 +68,8 @@ type Result struct {
 	Status repository.Status `json:"status"`
 	repository.Rows
 	Steps []StepResult `json:"steps"`
+	// LeftBehind is nil unless the run is a copy.
+	LeftBehind []table.Omission `json:"left_behind,omitzero"`
 }
 
 // StepResult is how a step ended.
@@ -102,7 +104,7 @@ func (r *Runner) Run(ctx context.Context, log *repository.RunLog) (Result, error
 			var previous *module.StepLog
 			for _, need := range job.After {
 				<-endings[need].done
-				if previous = endings[need].log; endings[need].err != nil {
+				if previous = endings[need].log; endings[need].err != nil && !job.Always {
 					end.err = errors.Join(errSkipped, r.skip(name, name, fmt.Sprintf("%s did not finish", need)))
 					return
 				}
@@ -149,6 +151,9 @@ func message(err error) string {
 
 // job runs a job at a path, which stays the same when the run is restarted. It gives the log of its last step.
 func (r *Runner) job(ctx context.Context, path, name string, job *compile.Job, previous *module.StepLog) (*module.StepLog, error) {
+	if job.Together != nil {
+		return nil, r.together(ctx, job.Together)
+	}
 	if job.Kind == compile.Package {
 		return r.sequence(ctx, path, job, previous)
 	}

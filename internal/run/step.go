@@ -75,7 +75,12 @@ func (r *Runner) step(ctx context.Context, path, name string, job *compile.Job, 
 	begin := time.Now()
 	err = work(s, connector.WithLabel(ctx, fmt.Sprintf("millrace %s %s", r.log.ID, job.Job)))
 	s.closeSessions()
+	return s.end(ctx, begin, err)
+}
 
+// end logs how a step ended.
+func (s *step) end(ctx context.Context, begin time.Time, err error) (*module.StepLog, error) {
+	r, name, log := s.Runner, s.name, s.log
 	end := repository.StepResult{Status: statusOf(ctx, err), Rows: repository.Rows{Read: s.read.Load()}, Message: message(err)}
 	if err == nil {
 		end.Changes, end.Written = s.changes, s.changes.Inserted+s.changes.Updated

@@ -122,6 +122,9 @@ func (s *step) due(ctx context.Context, def *compile.Task, host *module.Host) (b
 }
 
 func (s *step) perform(ctx context.Context, t *task, def *compile.Task, host *module.Host) error {
+	if def.Statements != nil {
+		return s.runStatements(ctx, t, def)
+	}
 	if def.Load != "" {
 		return s.guarded(ctx, def, s.mapping.to, func(*session) error { return s.mapping.loadTask(ctx, t, def) })
 	}
