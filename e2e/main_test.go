@@ -39,6 +39,7 @@ var servers = map[string]func(testing.TB) string{
 // TestScripts runs testdata/*.txtar. Beside testscript's own commands, a script has:
 //
 //	database KIND VAR    puts the URL of a fresh database in $VAR
+//	bucket VAR           puts the URL of a fresh S3 bucket in $VAR, and sets the AWS variables
 //	sql LOCATION SQL     runs SQL, or the file @NAME, and prints its rows with | between the values
 //	rows LOCATION SQL ROW...   requires exactly these rows
 //	exits CODE ARGS...   runs millrace, and requires its exit code
@@ -49,6 +50,12 @@ func TestScripts(t *testing.T) {
 		UpdateScripts: *update,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"database": func(ts *testscript.TestScript, _ bool, args []string) { ts.Setenv(args[1], servers[args[0]](t)) },
+			"bucket": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Setenv(args[0], testserver.S3(t))
+				for name, value := range testserver.S3Environment(t) {
+					ts.Setenv(name, value)
+				}
+			},
 			"sql": func(ts *testscript.TestScript, _ bool, args []string) {
 				fmt.Fprint(ts.Stdout(), strings.Join(append(scriptQuery(ts, args[0], args[1]), ""), "\n"))
 			},

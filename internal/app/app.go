@@ -4,6 +4,7 @@ package app
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -27,6 +28,8 @@ type Options struct {
 	Env      string
 	Vars     map[string]string
 	Observer run.Observer
+	// Stdout, if set, stands in for standard output as the location -.
+	Stdout io.Writer
 }
 
 // App carries out commands. It must be closed.

@@ -3,13 +3,16 @@ package app
 import (
 	"cmp"
 	"context"
+	"io"
 	"maps"
+	"os"
 
 	"millrace/internal/connection"
 	"millrace/internal/connector"
 	"millrace/internal/connector/duckdb"
 	"millrace/internal/connector/file"
 	"millrace/internal/connector/file/parquet"
+	"millrace/internal/connector/file/s3"
 	"millrace/internal/connector/mysql"
 	"millrace/internal/connector/postgres"
 	"millrace/internal/connector/sqlite"
@@ -29,11 +32,18 @@ func (a *App) connect(ctx context.Context, c project.Connection, write bool) (co
 		return sqlite.Open(ctx, cfg)
 	case project.DuckDB:
 		return duckdb.Open(ctx, a.engine, cfg)
-	case project.File:
+	case project.File, project.S3, project.Stdio:
 		if c.Format != "" {
 			cfg.Options["format"] = c.Format
 		}
-		return file.Open(cfg, parquet.New(a.engine))
+		formats := []file.Format{parquet.New(a.engine)}
+		switch c.Kind {
+		case project.S3:
+			return s3.Open(ctx, cfg, formats...)
+		case project.Stdio:
+			return file.OpenStreams(cfg, os.Stdin, cmp.Or[io.Writer](a.Stdout, os.Stdout), formats...)
+		}
+		return file.Open(cfg, formats...)
 	}
 	return nil, diag.Usagef(c.Pos, "Millrace has no connector for %s", c.Kind)
 }

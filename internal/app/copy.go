@@ -136,7 +136,7 @@ func (a *App) ends(ctx context.Context, config *project.Config, c Copy) (set *co
 		addOptions(&target, c.FileOptions)
 	}
 	// The format is for the side whose name does not tell.
-	if tells := filepath.Ext(source.Path+source.URL) != "" || isDirectory(source.Path); holdsFiles(source) && (!tells || !holdsFiles(target)) {
+	if tells := filepath.Ext(source.Path+source.URL) != "" || isDirectory(source.Path) || strings.HasSuffix(source.URL, "/"); holdsFiles(source) && (!tells || !holdsFiles(target)) {
 		source.Format = cmp.Or(c.Format, source.Format)
 	}
 	if holdsFiles(target) && (source.Format == "" || filepath.Ext(target.Path+target.URL) == "") {

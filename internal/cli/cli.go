@@ -50,10 +50,15 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
 
-	c := &cli{stdout: os.Stdout, stderr: os.Stderr}
+	c := &cli{stderr: os.Stderr}
+	out := newPipe(c.silence)
+	c.stdout = out
 	root := c.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
+	if out.closed.Load() {
+		return exitFailed
+	}
 	if err == nil {
 		return exitDone
 	}
@@ -178,7 +183,7 @@ func (c *cli) start() error {
 		return err
 	}
 	c.display = newDisplay(os.Stderr, c.quiet)
-	options.Observer = c.display
+	options.Observer, options.Stdout = c.display, c.stdout
 	c.app, c.started = app.New(options), true
 	return nil
 }

@@ -24,6 +24,8 @@ type display struct {
 	out io.Writer
 	// bars is nil unless the output is a terminal.
 	bars *mpb.Progress
+	// silent keeps messages back.
+	silent bool
 }
 
 func newDisplay(out *os.File, quiet bool) *display {
@@ -52,7 +54,9 @@ func (d *display) Notify(message string) {
 	if d.bars != nil {
 		out = d.bars // which prints it above them
 	}
-	fmt.Fprintln(out, message)
+	if !d.silent {
+		fmt.Fprintln(out, message)
+	}
 }
 
 func (d *display) StepEnded(s run.StepResult) {

@@ -22,7 +22,7 @@ func (c *cli) query() *cobra.Command {
 	type changed struct {
 		Rows int64 `json:"rows_changed"`
 	}
-	var format string
+	var format, input string
 	var options func() map[string]string
 	cmd := command(c, "query LOCATION SQL", "Run SQL in a database, or DuckDB's SQL over files", cobra.ExactArgs(2),
 		func(ctx context.Context, args []string) (*changed, error) {
@@ -33,7 +33,11 @@ func (c *cli) query() *cobra.Command {
 			if writers[format] == nil {
 				return nil, diag.Usagef(diag.Pos{}, "no format %q", format).Suggest(format, []string{"table", "csv", "json"})
 			}
-			n, err := c.app.Query(ctx, args[0], args[1], options(), func(rows *connector.Rows) error {
+			given := options()
+			if input != "" {
+				given["format"] = input
+			}
+			n, err := c.app.Query(ctx, args[0], args[1], given, func(rows *connector.Rows) error {
 				c.display.close()
 				if !c.json {
 					return writers[format](ctx, c.stdout, rows)
@@ -53,6 +57,7 @@ func (c *cli) query() *cobra.Command {
 		}, func(r *changed) { c.say("%s changed", counted(r.Rows, "row")) })
 	options = fileFlags(cmd.Flags())
 	cmd.Flags().StringVar(&format, "format", "table", "print rows as table, csv or json")
+	cmd.Flags().StringVar(&input, "input-format", "", "the `FORMAT` of standard input, or of files whose names do not tell")
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"millrace/internal/app"
 	"millrace/internal/connector"
+	"millrace/internal/diag"
 	"millrace/internal/project"
 	"millrace/internal/repository"
 	"millrace/internal/run"
@@ -63,6 +64,9 @@ func (c *cli) copy() *cobra.Command {
 	cmd := command(c, "copy SOURCE TARGET", "Copy tables or files; no project is needed", cobra.ExactArgs(2),
 		func(ctx context.Context, args []string) (*run.Result, error) {
 			request.Source, request.Target, request.FileOptions = args[0], args[1], options()
+			if c.json && request.Target == "-" {
+				return nil, diag.Usagef(diag.Pos{}, "--json and the rows cannot both go to standard output").Hintf("for rows as JSON, give --format json")
+			}
 			return c.app.Copy(ctx, request)
 		}, c.summary())
 	cmd.Example = `  millrace copy shop.sqlite postgres://localhost/shop

@@ -4,6 +4,7 @@ package file
 
 import (
 	"context"
+	"io"
 	"slices"
 
 	"millrace/internal/connector"
@@ -29,6 +30,8 @@ type File struct {
 	Path string
 	// Name is the path below the location. It is the value of _file, and names the file in messages.
 	Name string
+	// stream, if set, takes what Create and Fill write.
+	stream io.Writer
 }
 
 // Contents is what a format found in some files.

@@ -2,11 +2,11 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,40 +23,55 @@ type location struct {
 	cfg     connector.Config
 	options Options
 	formats []Format
-	root    string
+	// root is the path of a folder in the store.
+	root string
 	// single is the name of the only table, or "" for a directory.
 	single string
 	// These are shared with the locations that With gives.
+	store Store
 	cache *cache
-	made  *madeFolders
+}
+
+func newLocation(cfg connector.Config, store Store, formats []Format) *location {
+	builtIn := []Format{delimited{"csv", ',', []string{".csv"}}, delimited{"tsv", '\t', []string{".tsv", ".tab"}}}
+	return &location{cfg: cfg, store: store, cache: &cache{}, formats: append(builtIn, formats...)}
 }
 
 // Open gives the file, glob or directory at cfg.URL. It knows CSV, TSV and the formats given.
-// The result is also a connector.Embedded.
+// The result is also a connector.Embedded and a connector.Lister.
 func Open(cfg connector.Config, formats ...Format) (connector.Files, error) {
-	l := &location{cfg: cfg, cache: &cache{}, made: &madeFolders{}}
-	l.formats = append([]Format{delimited{"csv", ',', []string{".csv"}}, delimited{"tsv", '\t', []string{".tsv", ".tab"}}}, formats...)
 	path, err := filepath.Abs(cfg.URL)
 	if err != nil {
 		return nil, err
 	}
-	l.root = path
-	switch info, err := os.Stat(path); {
-	case err == nil && info.IsDir():
-	case err != nil && strings.HasSuffix(cfg.URL, "/"):
-	case err == nil || l.byExtension(path) != nil || isPlainText(path) || strings.ContainsAny(filepath.Base(path), "*?"):
-		// Wildcards in the names of folders that exist are just characters.
-		for l.root = filepath.Dir(path); strings.ContainsAny(l.root, wildcards) && !exists(l.root); {
-			l.root = filepath.Dir(l.root)
-		}
-		l.single = strings.TrimPrefix(path[len(l.root):], "/")
+	if state, err := stateOf(path); (err != nil || state.Folder) && strings.HasSuffix(cfg.URL, "/") && path != "/" {
+		path += "/"
 	}
-	return l.With(nil)
+	return OpenIn(context.Background(), cfg, &disk{notify: cfg.Notify}, path, formats...)
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// OpenIn is Open for a path in any store. Closing the result closes the store.
+func OpenIn(ctx context.Context, cfg connector.Config, store Store, path string, formats ...Format) (connector.Files, error) {
+	l := newLocation(cfg, store, formats)
+	if l.root = path; path == "" || strings.HasSuffix(path, "/") {
+		return l.With(nil)
+	}
+	state, err := store.Stat(ctx, path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if state.Folder || err != nil && l.byExtension(path) == nil && !isPlainText(path) && !strings.ContainsAny(filepath.Base(path), "*?") {
+		l.root += "/"
+		return l.With(nil)
+	}
+	// Wildcards in the names of folders that exist are just characters.
+	for l.root, _ = filepath.Split(path); strings.ContainsAny(l.root, wildcards); l.root, _ = filepath.Split(l.root[:len(l.root)-1]) {
+		if _, err := store.Stat(ctx, l.root); err == nil {
+			break
+		}
+	}
+	l.single = path[len(l.root):]
+	return l.With(nil)
 }
 
 func (l *location) With(options map[string]string) (connector.Files, error) {
@@ -77,7 +92,7 @@ func (l *location) With(options map[string]string) (connector.Files, error) {
 
 func (l *location) Single() bool { return l.single != "" }
 
-func (l *location) Close() error { return nil }
+func (l *location) Close() error { return l.store.Close() }
 
 func (l *location) formatNames() (names []string) {
 	for _, f := range l.formats {
@@ -125,117 +140,29 @@ func (l *location) formatOf(name string) (Format, error) {
 		Hintf("set the option format to one of: %s", strings.Join(l.formatNames(), ", "))
 }
 
-func (l *location) Tables(context.Context) ([]connector.Entry, error) {
+func (l *location) Tables(ctx context.Context) ([]connector.Entry, error) {
 	if l.Single() {
 		return []connector.Entry{{Name: table.Name{Name: l.single}}}, nil
 	}
-	names, err := l.list()
-	if os.IsNotExist(err) && !l.cfg.Write {
-		return nil, diag.Failf(diag.Pos{}, "there is no file or directory %s", l.root)
-	} else if err != nil && !os.IsNotExist(err) {
+	files, err := l.list(ctx)
+	if missing := errors.Is(err, fs.ErrNotExist); missing && !l.cfg.Write {
+		return nil, diag.Failf(diag.Pos{}, "there is no file or directory %s", l.store.Where(l.root))
+	} else if err != nil && !missing {
 		return nil, err
 	}
 	var entries []connector.Entry
-	for _, name := range names {
-		if chosen := l.chosen(); chosen == nil || chosen.Name() == l.byExtension(name).Name() {
-			entries = append(entries, connector.Entry{Name: table.Name{Name: name}})
+	for _, file := range files {
+		if chosen := l.chosen(); chosen == nil || chosen.Name() == l.byExtension(file.Path).Name() {
+			entries = append(entries, connector.Entry{Name: table.Name{Name: l.nameOf(file)}})
 		}
 	}
 	return entries, nil
 }
 
-// list names the files of known formats in the directory itself.
-func (l *location) list() (names []string, err error) {
-	entries, err := os.ReadDir(l.root)
-	for _, e := range entries {
-		if name := e.Name(); !isHidden(name) && l.byExtension(name) != nil && (e.Type().IsRegular() || l.isFile(name)) {
-			names = append(names, name)
-		}
-	}
-	return names, err
-}
-
-// isHidden also covers the owner files that office programs leave beside open documents.
-func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") }
-
+// isFile tells a name that holds wildcards from a pattern. A store's failure shows when the file is read.
 func (l *location) isFile(name string) bool {
-	info, err := os.Stat(filepath.Join(l.root, name))
-	return err == nil && !info.IsDir()
-}
-
-// relative gives the path below the root that a name stands for.
-func (l *location) relative(name table.Name) (string, error) {
-	if l.Single() {
-		return l.single, nil
-	}
-	path := name.String()
-	if !filepath.IsLocal(path) || filepath.Clean(path) == "." {
-		return "", diag.Usagef(diag.Pos{}, "%q is not a file inside %s", path, l.root)
-	}
-	return filepath.Clean(path), nil
-}
-
-// find gives a table's name as the directory spells it, and its files in order of name.
-func (l *location) find(name table.Name) (string, []File, error) {
-	if files, ok := l.cache.selections.Load(name.Name); ok {
-		return name.Name, files.([]File), nil
-	}
-	path, err := l.relative(name)
-	if err != nil {
-		return "", nil, err
-	}
-	var names []string
-	switch {
-	case l.isFile(path):
-		names = []string{path}
-	case strings.ContainsAny(path, wildcards):
-		if names, err = l.glob(path); err != nil {
-			return "", nil, err
-		}
-	case !l.Single():
-		listed, _ := l.list()
-		var tables []string
-		for _, file := range listed {
-			tables = append(tables, l.TableName(table.Name{Name: file}))
-		}
-		i := table.Match(listed, path)
-		if i < 0 {
-			if i = table.Match(tables, path); i >= 0 && slices.Contains(tables[i+1:], tables[i]) {
-				return "", nil, diag.Usagef(diag.Pos{}, "several files in %s are called %s", l.root, path).Hintf("add the extension, as in %s", listed[i])
-			}
-		}
-		if i >= 0 {
-			path, names = listed[i], listed[i:i+1]
-		}
-	}
-	if len(names) == 0 {
-		return "", nil, l.notFound(path)
-	}
-	files := make([]File, len(names))
-	for i, name := range names {
-		files[i] = File{Path: filepath.Join(l.root, name), Name: name}
-	}
-	return path, files, nil
-}
-
-func (l *location) notFound(path string) error {
-	return fmt.Errorf("%w: there is no file %s", connector.ErrNotFound, filepath.Join(l.root, path))
-}
-
-func (l *location) glob(pattern string) ([]string, error) {
-	names, err := fs.Glob(os.DirFS(l.root), pattern)
-	if err != nil {
-		return nil, diag.Usagef(diag.Pos{}, "%q is not a valid pattern", pattern).Hintf(`write a bracket that is part of a name as \[`)
-	}
-	wanted := strings.Split(pattern, "/")
-	return slices.DeleteFunc(names, func(name string) bool {
-		for i, part := range strings.Split(name, "/") {
-			if isHidden(part) && !isHidden(wanted[i]) {
-				return true
-			}
-		}
-		return !l.isFile(name) || strings.HasSuffix(pattern, "*") && l.chosen() == nil && l.byExtension(name) == nil
-	}), nil
+	state, err := l.stat(context.Background(), name)
+	return err == nil && state != nil
 }
 
 func (l *location) TableName(file table.Name) string {
@@ -249,7 +176,7 @@ func (l *location) TableName(file table.Name) string {
 	}
 	if i := strings.IndexAny(name, wildcards); i >= 0 && !l.isFile(path) {
 		if name = strings.TrimRight(name[:i], "-_. "); name == "" {
-			return filepath.Base(l.root)
+			return filepath.Base(l.store.Where(l.root))
 		}
 	}
 	if plain, err := url.PathUnescape(name); err == nil && escape(plain) == name {
@@ -264,7 +191,7 @@ func (l *location) FileName(name table.Name) (table.Name, error) {
 	}
 	file := escape(name.String())
 	if file == "" {
-		return table.Name{}, diag.Usagef(diag.Pos{}, "a file in %s needs a name", l.root)
+		return table.Name{}, diag.Usagef(diag.Pos{}, "a file in %s needs a name", l.store.Where(l.root))
 	}
 	if l.byExtension(file) == nil {
 		format := l.chosen()

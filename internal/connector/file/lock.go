@@ -34,14 +34,14 @@ func workspaceOf(path string) string {
 }
 
 // acquire waits for the lock of a destination, and removes what a killed run left there.
-func (l *location) acquire(ctx context.Context, path string) (*workspace, error) {
+func (d *disk) acquire(ctx context.Context, path string) (*workspace, error) {
 	w := &workspace{dir: workspaceOf(path)}
 	lockPath := filepath.Join(w.dir, lockName)
 	for told, missed := "", 0; ; {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		err := l.made.make(filepath.Dir(path))
+		err := d.made.make(filepath.Dir(path))
 		if err == nil {
 			if err = os.Mkdir(w.dir, 0o777); err == nil || errors.Is(err, fs.ErrExist) {
 				w.lock, err = os.OpenFile(lockPath, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666)
@@ -63,7 +63,7 @@ func (l *location) acquire(ctx context.Context, path string) (*workspace, error)
 		}
 		if holder, _ := os.ReadFile(lockPath); err != nil && len(holder) > 0 && string(holder) != told {
 			told = string(holder)
-			l.cfg.Notify(fmt.Sprintf("waiting for %s, which is writing %s", told, path))
+			d.notify(fmt.Sprintf("waiting for %s, which is writing %s", told, path))
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

@@ -7,51 +7,62 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"millrace/internal/connector"
 	"millrace/internal/table"
 )
 
-func (l *location) List(_ context.Context, name table.Name) ([]connector.FileState, error) {
-	_, files, err := l.find(name)
+func (l *location) List(ctx context.Context, name table.Name) ([]connector.FileState, error) {
+	_, files, err := l.find(ctx, name)
 	if errors.Is(err, connector.ErrNotFound) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
 	states := make([]connector.FileState, len(files))
 	for i, f := range files {
-		info, err := os.Stat(f.Path)
-		if err != nil {
-			return nil, err
-		}
-		states[i] = connector.FileState{Name: f.Name, Stamp: fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())}
+		states[i] = connector.FileState{Name: l.nameOf(f), Stamp: f.Stamp}
 	}
-	return states, nil
+	return states, err
 }
 
-func (l *location) Digest(_ context.Context, _ table.Name, file string) (string, error) {
-	f, err := os.Open(filepath.Join(l.root, file))
+// listed gives a file that List named.
+func (l *location) listed(ctx context.Context, name string) (State, error) {
+	state, err := l.stat(ctx, name)
+	if state == nil {
+		return State{}, l.notFound(name)
+	}
+	return *state, err
+}
+
+func (l *location) Digest(ctx context.Context, _ table.Name, file string) (string, error) {
+	state, err := l.listed(ctx, file)
 	if err != nil {
 		return "", err
 	}
-	defer f.Close()
+	path, err := l.store.Fetch(ctx, state)
+	if err != nil {
+		return "", err
+	}
+	raw, err := openRaw(path)
+	if err != nil {
+		return "", err
+	}
+	defer raw.Close()
 	sum := sha256.New()
-	_, err = io.Copy(sum, f)
+	_, err = io.Copy(sum, raw)
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-func (l *location) DescribeSome(ctx context.Context, name table.Name, names []string) (*table.Table, error) {
+func (l *location) DescribeSome(ctx context.Context, name table.Name, names []string) (_ *table.Table, err error) {
 	if len(names) == 0 {
 		return nil, fmt.Errorf("%w: no file of %s was chosen", connector.ErrNotFound, name)
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	files := make([]File, len(names))
+	files := make([]State, len(names))
 	for i, name := range names {
-		files[i] = File{Path: filepath.Join(l.root, name), Name: name}
+		if files[i], err = l.listed(ctx, name); err != nil {
+			return nil, err
+		}
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", names))
 	own := fmt.Sprintf("%s (selection %x)", names[0], sum[:8])

@@ -1,13 +1,13 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
-	"syscall"
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
@@ -21,13 +21,14 @@ type session struct {
 	destinations []*destination
 }
 
-// destination is a locked file.
+// destination is a file that may be written.
 type destination struct {
-	File
-	*workspace
+	name, path string
+	// old is what the store has, or nil. A file of no bytes holds no table.
+	old   *State
+	claim Claim
 	// staged is the path of the newest unfinished version, or "".
-	staged   string
-	versions int
+	staged string
 }
 
 func (l *location) Begin(context.Context) (connector.Session, error) {
@@ -37,84 +38,77 @@ func (l *location) Begin(context.Context) (connector.Session, error) {
 	return &session{location: l}, nil
 }
 
-// resolve gives the file that a name is written to.
-func (s *session) resolve(name table.Name) (File, error) {
+// resolve gives the file that a name is written to, which has a claim if the session has locked it.
+func (s *session) resolve(ctx context.Context, name table.Name) (*destination, error) {
 	l := s.location
 	path, err := l.relative(name)
-	if err == nil && !l.Single() && filepath.Base(path) == path && l.byExtension(path) == nil && !isPlainText(path) && !l.isFile(path) {
-		name, err = l.FileName(name)
-		path = name.Name
-	}
 	if err != nil {
-		return File{}, err
+		return nil, err
 	}
-	f := File{Name: path, Path: filepath.Join(l.root, path)}
-	info, err := os.Stat(f.Path)
-	switch {
-	case err != nil && strings.ContainsAny(path, "*?"):
-		return f, diag.Usagef(diag.Pos{}, "cannot write to the pattern %s", f.Path).Hintf("name one file, or a directory")
-	case err == nil && !info.Mode().IsRegular():
-		return f, diag.Failf(diag.Pos{}, "cannot write %s: it is not a regular file", f.Path)
-	}
-	// A link stays a link, and every route to a file meets at one lock.
-	if real, err := filepath.EvalSymlinks(f.Path); err == nil {
-		f.Path = real
-	}
-	return f, nil
-}
-
-func (s *session) held(f File) *destination {
-	for _, d := range s.destinations {
-		if d.Name == f.Name || d.Path == f.Path {
-			return d
+	state, err := l.stat(ctx, path)
+	if state == nil && !l.Single() && filepath.Base(path) == path && l.byExtension(path) == nil && !isPlainText(path) {
+		if name, err = l.FileName(name); err == nil {
+			path = name.Name
+			state, err = l.stat(ctx, path)
 		}
 	}
-	return nil
-}
-
-func (s *session) Lock(ctx context.Context, name table.Name) error {
-	_, err := s.lock(ctx, name)
-	return err
-}
-
-func (s *session) lock(ctx context.Context, name table.Name) (*destination, error) {
-	f, err := s.resolve(name)
 	if err != nil {
 		return nil, err
 	}
-	if d := s.held(f); d != nil {
-		return d, nil
+	d := &destination{name: path, path: l.root + path}
+	if state != nil {
+		// A link stays a link, and every route to a file meets at one lock.
+		d.path = cmp.Or(state.Real, d.path)
+	} else if strings.ContainsAny(path, "*?") {
+		return nil, diag.Usagef(diag.Pos{}, "cannot write to the pattern %s", l.store.Where(d.path)).Hintf("name one file, or a directory")
 	}
-	w, err := s.location.acquire(ctx, f.Path)
-	if err != nil {
-		return nil, err
+	if i := slices.IndexFunc(s.destinations, func(held *destination) bool { return held.name == d.name || held.path == d.path }); i >= 0 {
+		d = s.destinations[i]
 	}
-	d := &destination{File: f, workspace: w}
-	s.destinations = append(s.destinations, d)
+	if d.old = nil; state != nil && state.Size > 0 {
+		d.old = state
+	}
 	return d, nil
 }
 
-// current gives the version of a file that the session sees, or nil. A file of no bytes holds no table.
-func (s *session) current(f File) *File {
-	if d := s.held(f); d != nil && d.staged != "" {
-		f.Path = d.staged
+func (s *session) Lock(ctx context.Context, name table.Name) error {
+	d, err := s.resolve(ctx, name)
+	if err != nil || d.claim != nil {
+		return err
 	}
-	if info, err := os.Stat(f.Path); os.IsNotExist(err) || errors.Is(err, syscall.ENOTDIR) || err == nil && info.Size() == 0 {
-		return nil
+	if d.claim, err = s.location.store.Claim(ctx, d.path); err == nil {
+		s.destinations = append(s.destinations, d)
 	}
-	return &f
+	return err
+}
+
+// current gives the version of a file that the session sees, or nil.
+func (s *session) current(ctx context.Context, d *destination) (*File, error) {
+	if d.staged != "" {
+		if info, err := os.Stat(d.staged); err != nil || info.Size() == 0 {
+			return nil, err
+		}
+		return &File{Name: d.name, Path: d.staged}, nil
+	}
+	if d.old == nil {
+		return nil, nil
+	}
+	path, err := s.location.store.Fetch(ctx, *d.old)
+	return &File{Name: d.name, Path: path}, err
 }
 
 func (s *session) describe(ctx context.Context, name table.Name, options Options) (*described, error) {
-	f, err := s.resolve(name)
+	d, err := s.resolve(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	now := s.current(f)
-	if now == nil {
-		return nil, s.location.notFound(f.Name)
+	now, err := s.current(ctx, d)
+	if err != nil {
+		return nil, err
+	} else if now == nil {
+		return nil, s.location.notFound(d.name)
 	}
-	return s.location.describe(ctx, f.Name, []File{*now}, options)
+	return s.location.describe(ctx, d.name, []File{*now}, options)
 }
 
 func (s *session) Describe(ctx context.Context, name table.Name) (*table.Table, error) {
@@ -151,26 +145,27 @@ func (s *session) HasRows(ctx context.Context, t *table.Table) (bool, error) {
 }
 
 func (s *session) Load(ctx context.Context, load connector.Load) (int64, error) {
-	d, err := s.lock(ctx, load.Table.Name)
+	if err := s.Lock(ctx, load.Table.Name); err != nil {
+		return 0, err
+	}
+	// The file may have changed while the lock was awaited.
+	d, err := s.resolve(ctx, load.Table.Name)
+	if err != nil {
+		return 0, err
+	} else if d.claim == nil {
+		return 0, diag.Failf(diag.Pos{}, "%s appeared while %s was being locked", d.name, load.Table.Name).Hintf("run again")
+	}
+	format, err := s.location.formatOf(d.name)
 	if err != nil {
 		return 0, err
 	}
-	format, err := s.location.formatOf(d.Name)
-	if err != nil {
-		return 0, err
-	}
-	d.versions++
-	out := Output{Load: load, Options: s.location.options}
-	out.File = File{Name: d.Name, Path: filepath.Join(d.dir, strconv.Itoa(d.versions)+".part")}
+	out := Output{File: File{Name: d.name}, Load: load, Options: s.location.options}
 	if !load.Overwrite {
-		out.Old = s.current(d.File)
+		if out.Old, err = s.current(ctx, d); err != nil {
+			return 0, err
+		}
 	}
-	mode := os.FileMode(0o666)
-	if old, err := os.Stat(d.Path); err == nil {
-		// The new rows are never more widely readable than the old.
-		mode = old.Mode().Perm() | 0o600
-	}
-	if err := os.WriteFile(out.Path, nil, mode); err != nil {
+	if out.Path, out.stream, err = d.claim.Draft(); err != nil {
 		return 0, err
 	}
 	rows, err := format.Write(ctx, out)
@@ -181,58 +176,28 @@ func (s *session) Load(ctx context.Context, load connector.Load) (int64, error) 
 }
 
 func (s *session) Commit(ctx context.Context) error {
-	var ready []*destination
-	for _, d := range s.destinations {
-		if d.staged != "" {
-			if err := d.settle(); err != nil {
-				return err
-			}
-			ready = append(ready, d)
+	ready := slices.DeleteFunc(slices.Clone(s.destinations), func(d *destination) bool { return d.staged == "" })
+	for _, d := range ready {
+		if err := d.claim.Prepare(ctx, d.staged); err != nil {
+			return err
 		}
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	for _, d := range ready {
-		if err := os.Rename(d.staged, d.Path); err != nil {
+		// An interruption now would leave it unknown whether the file changed.
+		if err := d.claim.Publish(context.WithoutCancel(ctx), d.staged); err != nil {
 			return err
-		}
-		d.staged = ""
-	}
-	for _, d := range ready {
-		// The files are in place by now, and not every file system can sync a folder.
-		if dir, err := os.Open(filepath.Dir(d.Path)); err == nil {
-			_ = dir.Sync()
-			dir.Close()
 		}
 	}
 	return s.Close()
 }
 
-// settle gives the staged file the mode of the one that it replaces, and brings it to disk.
-func (d *destination) settle() error {
-	f, err := os.Open(d.staged)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if old, err := os.Stat(d.Path); err == nil {
-		// Only root may give a file away, but a member may keep its group.
-		if owner, ok := old.Sys().(*syscall.Stat_t); ok && f.Chown(int(owner.Uid), int(owner.Gid)) != nil {
-			_ = f.Chown(-1, int(owner.Gid))
-		}
-		if err := f.Chmod(old.Mode().Perm()); err != nil {
-			return err
-		}
-	}
-	return f.Sync()
-}
-
 func (s *session) Close() (err error) {
 	for _, d := range s.destinations {
-		err = errors.Join(err, d.release())
+		err = errors.Join(err, d.claim.Release())
 	}
 	s.destinations = nil
-	s.location.made.prune()
 	return err
 }

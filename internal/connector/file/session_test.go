@@ -45,7 +45,7 @@ func TestAppendAfterAbandonedRun(t *testing.T) {
 	const old = "\ufeffd;n;a\r\n25.03.2024;1,5;x"
 	path := saved(t, old)
 	// Closing the lock alone is what the death of a process does.
-	check(t, appended(t, path, "a\nlost\n").(*session).destinations[0].lock.Close())
+	check(t, appended(t, path, "a\nlost\n").(*session).destinations[0].claim.(*diskClaim).lock.Close())
 	check(t, appended(t, path, "a,n,d\ny;z,2.25,2024-01-02\n").Commit(t.Context()))
 	if got, _ := os.ReadFile(path); string(got) != old+"\r\n02.01.2024;2,25;\"y;z\"\r\n" {
 		t.Errorf("got %q", got)

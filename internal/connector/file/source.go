@@ -65,17 +65,22 @@ func (l *location) Describe(ctx context.Context, name table.Name) (*table.Table,
 
 // lookUp describes a table. Unless refresh is set, files that changed since the last time are an error.
 func (l *location) lookUp(ctx context.Context, name table.Name, refresh bool) (*described, error) {
-	path, files, err := l.find(name)
+	path, states, err := l.find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	e := l.entry(path)
 	e.Lock()
 	defer e.Unlock()
-	if e.last != nil {
-		if err := e.last.unchanged(); !refresh || err == nil && slices.Equal(files, e.last.files) {
-			return e.last, err
-		}
+	if e.last != nil && !refresh {
+		return e.last, e.last.unchanged()
+	}
+	files, err := l.fetch(ctx, states)
+	if err != nil {
+		return nil, err
+	}
+	if e.last != nil && slices.Equal(files, e.last.files) && e.last.unchanged() == nil {
+		return e.last, nil
 	}
 	e.last, err = l.describe(ctx, path, files, l.options)
 	return e.last, err
@@ -88,9 +93,6 @@ func (l *location) describe(ctx context.Context, name string, files []File, opti
 		state, err := os.Stat(f.Path)
 		if err != nil {
 			return nil, err
-		}
-		if !state.Mode().IsRegular() {
-			return nil, diag.Failf(diag.Pos{}, "%s is not a regular file", f.Path)
 		}
 		its, err := l.formatOf(f.Name)
 		if err != nil {
@@ -123,6 +125,8 @@ type snapshot struct{ *location }
 func (l *location) Snapshot(context.Context, []table.Name) (connector.Snapshot, error) {
 	return snapshot{l}, nil
 }
+
+func (snapshot) Close() error { return nil }
 
 func (s snapshot) Read(ctx context.Context, q connector.Query) (*connector.Rows, error) {
 	if q.Table == nil || q.SQL != "" {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,9 +32,18 @@ type readCloser struct {
 
 func (r readCloser) Close() error { return r.close() }
 
+// openRaw reads by offset, since on some systems all who open a path in /dev/fd share one position.
+func openRaw(path string) (io.ReadCloser, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return readCloser{io.NewSectionReader(f, 0, math.MaxInt64), f.Close}, nil
+}
+
 // Open gives the bytes of the file, decompressed as the extension of its Name says.
 func (f File) Open() (io.ReadCloser, error) {
-	raw, err := os.Open(f.Path)
+	raw, err := openRaw(f.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +78,45 @@ func (f File) OpenText(e encoding.Encoding) (io.ReadCloser, error) {
 	return readCloser{transform.NewReader(r, unicode.BOMOverride(e.NewDecoder())), r.Close}, nil
 }
 
+// eagerFile sends its bytes to disk as they come, so that the final sync has little left to wait for.
+type eagerFile struct {
+	file          *os.File
+	written, sent int64
+}
+
+func (f *eagerFile) Write(data []byte) (int, error) {
+	const step = 4 << 20
+	n, err := f.file.Write(data)
+	// Whole steps leave out the last page, which is still being written.
+	if f.written += int64(n); f.written-f.sent >= step {
+		size := (f.written - f.sent) / step * step
+		startWriteback(f.file, f.sent, size)
+		f.sent += size
+	}
+	return n, err
+}
+
+func (f *eagerFile) Close() error { return f.file.Close() }
+
+type unclosed struct{ io.Writer }
+
+func (unclosed) Close() error { return nil }
+
+// Create gives a writer of the file's bytes, with no compression. Standard output gets them as they come.
+func (f File) Create() (io.WriteCloser, error) {
+	if f.stream != nil {
+		return unclosed{f.stream}, nil
+	}
+	file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return &eagerFile{file: file}, nil
+}
+
 // Fill lets write make the file's contents, which are compressed as the extension of its Name says.
 func (f File) Fill(write func(io.Writer) error) error {
-	raw, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_TRUNC, 0)
+	raw, err := f.Create()
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
+	"millrace/internal/connector/file"
 	"millrace/internal/table"
 )
 
@@ -47,12 +47,12 @@ func (o *output) Write(p []byte) (int, error) {
 func (o *output) Tell() int64 { return o.size }
 
 // writeFlat writes the loads one after another, and counts the rows of the last.
-func writeFlat(ctx context.Context, path string, t *table.Table, loads []connector.Load) (_ int64, err error) {
+func writeFlat(ctx context.Context, to file.File, t *table.Table, loads []connector.Load) (_ int64, err error) {
 	schema, err := schemaOf(t.Columns)
 	if err != nil {
 		return 0, err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	f, err := to.Create()
 	if err != nil {
 		return 0, err
 	}

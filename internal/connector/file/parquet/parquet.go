@@ -50,5 +50,5 @@ func (f format) Write(ctx context.Context, out file.Output) (int64, error) {
 	if slices.ContainsFunc(columns, func(c table.Column) bool { return staysNested(c.Type) }) {
 		return f.writeNested(ctx, out.Path, t, loads)
 	}
-	return writeFlat(ctx, out.Path, t, loads)
+	return writeFlat(ctx, out.File, t, loads)
 }
