@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"math"
 	"math/bits"
@@ -86,23 +87,35 @@ func formatUnsigned[T unsigned](values []T) Formatter {
 	return func(dst []byte, row int) []byte { return appendUint(dst, uint64(values[row])) }
 }
 
-const pairs = "00010203040506070809101112131415161718192021222324252627282930313233343536373839" +
-	"40414243444546474849505152535455565758596061626364656667686970717273747576777879" +
-	"8081828384858687888990919293949596979899"
+// pair gives the two digits of a number below 100, the first in the low byte.
+func pair(x uint64) uint64 {
+	tens := x * 103 >> 10
+	return tens | (x-10*tens)<<8 | 0x3030
+}
 
-func appendPair(dst []byte, x uint64) []byte { return append(dst, pairs[2*x], pairs[2*x+1]) }
+func appendPair(dst []byte, x uint64) []byte {
+	return binary.LittleEndian.AppendUint16(dst, uint16(pair(x)))
+}
 
-// appendUint is strconv.AppendUint without the copy that short numbers do not need.
+// eightDigits gives the digits of a number below 1e8, one to a byte and the first in the lowest.
+// Each step halves all groups of digits at once.
+func eightDigits(x uint64) uint64 {
+	fours := x/1e4 | x%1e4<<32
+	high := fours * 10486 >> 20 & 0x0000007f0000007f
+	twos := high | (fours-100*high)<<16
+	high = twos * 103 >> 10 & 0x000f000f000f000f
+	return high | (twos-10*high)<<8
+}
+
+// appendUint is strconv.AppendUint with no branch on the length of a short number, which is hard to predict.
 func appendUint(dst []byte, x uint64) []byte {
-	switch {
-	case x < 10:
-		return append(dst, '0'+byte(x))
-	case x < 100:
-		return appendPair(dst, x)
-	case x < 1e4:
-		return appendPair(appendUint(dst, x/100), x%100)
+	const ascii = 0x3030303030303030
+	if x >= 1e8 {
+		return binary.LittleEndian.AppendUint64(appendUint(dst, x/1e8), eightDigits(x%1e8)|ascii)
 	}
-	return appendPair(appendPair(appendUint(dst, x/1e4), x/100%100), x%100)
+	digits := eightDigits(x)
+	blank := uint(bits.TrailingZeros64(digits|1<<56)) & 56
+	return binary.LittleEndian.AppendUint64(dst, digits>>blank|ascii)[:len(dst)+8-int(blank/8)]
 }
 
 // appendPadded appends x in exactly width digits.
@@ -138,7 +151,7 @@ func appendDecimal(dst []byte, high int64, low uint64, scale int) []byte {
 	if high == 0 && scale == 2 { // money, where a constant divisor pays
 		return appendPair(append(appendUint(dst, low/100), '.'), low%100)
 	}
-	var room [40]byte
+	var room [48]byte
 	digits := room[:0]
 	if high == 0 {
 		digits = appendUint(digits, low)

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"math/bits"
 
@@ -31,8 +32,8 @@ func unitOf(k table.Kind) int64 {
 // stepOf gives the nanoseconds between two neighbouring values of a type.
 func stepOf(t table.Type) int64 { return unitOf(t.Kind) * int64(powers[t.Coarse]) }
 
-// daysOf counts the days from 1970 to a date. Year 0 is 1 BC.
-func daysOf(year int64, month, day uint64) int64 {
+// DaysOf counts the days from 1970 to a date. Year 0 is 1 BC.
+func DaysOf(year int64, month, day uint64) int64 {
 	y := uint64(year + erasBefore*400)
 	if month <= 2 {
 		y, month = y-1, month+12
@@ -40,7 +41,8 @@ func daysOf(year int64, month, day uint64) int64 {
 	return int64(y*365+y/4-y/100+y/400+(153*(month-3)+2)/5+day-1) - daysBefore
 }
 
-func daysInMonth(year int64, month uint64) uint64 {
+// DaysInMonth gives the length of a month, of which January is 1.
+func DaysInMonth(year int64, month uint64) uint64 {
 	if month != 2 {
 		return 30 + (month+month/8)%2
 	}
@@ -63,12 +65,12 @@ func appendDay(dst []byte, days int64) (_ []byte, bc bool) {
 	if bc = year < 1; bc {
 		year = 1 - year
 	}
-	if y := uint64(year); y < 1e4 {
-		dst = appendPair(appendPair(dst, y/100), y%100)
-	} else {
-		dst = appendUint(dst, y)
+	y := uint64(year)
+	if y >= 1e4 {
+		dst, y = appendUint(dst, y/1e4), y%1e4
 	}
-	return append(dst, '-', pairs[2*month], pairs[2*month+1], '-', pairs[2*day], pairs[2*day+1]), bc
+	dst = binary.LittleEndian.AppendUint64(dst, pair(y/100)|pair(y%100)<<16|'-'<<32|pair(month)<<40|'-'<<56)
+	return appendPair(dst, day), bc
 }
 
 func appendInfinity(dst []byte, x int64) []byte {
@@ -91,11 +93,11 @@ func appendDate(dst []byte, days int64) []byte {
 
 func appendClock(dst []byte, nanos uint64) []byte {
 	seconds, fraction := nanos/nanosInSecond, nanos%nanosInSecond
-	if seconds < 10*3600 {
-		dst = append(dst, '0')
+	hours := seconds / 3600
+	if hours >= 100 {
+		dst, hours = appendUint(dst, hours/100), hours%100
 	}
-	dst = append(appendUint(dst, seconds/3600), ':')
-	dst = appendPair(append(appendPair(dst, seconds/60%60), ':'), seconds%60)
+	dst = binary.LittleEndian.AppendUint64(dst, pair(hours)|':'<<16|pair(seconds/60%60)<<24|':'<<40|pair(seconds%60)<<48)
 	if fraction == 0 {
 		return dst
 	}
@@ -199,10 +201,10 @@ func scanMoment(s []byte) (m moment, ok bool) {
 			year = 1 - year
 		}
 	}
-	if month < 1 || month > 12 || day < 1 || day > 28 && day > daysInMonth(year, month) {
+	if month < 1 || month > 12 || day < 1 || day > 28 && day > DaysInMonth(year, month) {
 		return m, false
 	}
-	if m.days = daysOf(year, month, day); len(s) == 0 {
+	if m.days = DaysOf(year, month, day); len(s) == 0 {
 		return m, true
 	}
 	nanos, finer, rest, ok := cutClock(s[1:])

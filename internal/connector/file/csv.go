@@ -174,6 +174,12 @@ type surveyor struct {
 
 func (w *surveyor) work(c *chunk) error {
 	var label []byte
+	var open []int
+	for i, column := range w.columns {
+		if !column.Wordy() {
+			open = append(open, i)
+		}
+	}
 	for w.reset(c.data, c.line); w.row(); w.rows++ {
 		if w.ragged {
 			if w.strict {
@@ -182,7 +188,8 @@ func (w *surveyor) work(c *chunk) error {
 			continue
 		}
 		place := cell.Place{File: w.index, Line: w.line}
-		for i, f := range w.fields[:len(w.columns)] {
+		for _, i := range open {
+			f := w.fields[i]
 			if text := w.text(f); !w.absent(text) {
 				w.columns[i].See(text, f.quoted, place)
 			} else if !w.null(f, text) && f.quoted {

@@ -147,10 +147,18 @@ func (p *csvParser) value(column *csvColumn) (text []byte, null bool) {
 }
 
 func (p *csvParser) add() error {
-	size := 0
+	size, nullSize := 0, len(p.file.options.NullText)
 	for i := range p.columns {
 		column := &p.columns[i]
-		text, null := p.value(column)
+		var text []byte
+		var null bool
+		if column.field >= 0 {
+			text = p.text(p.fields[column.field])
+		}
+		// Most values show at a glance that they are not NULL.
+		if len(text) == 0 || text[0] <= ' ' || len(text) == nullSize {
+			text, null = p.value(column)
+		}
 		size += len(text)
 		switch {
 		case null && column.notNull:

@@ -33,14 +33,32 @@ type scanner struct {
 	fields []field
 	// line is where the last record began, and nextLine where the next begins.
 	line, nextLine int
-	// quote is the position of the next quote, if that is not before at.
-	quote int
-	// loneCR says that some line ends in a carriage return alone.
-	loneCR bool
+	// stops has a bit for each byte of data that may end a field, and one for the end of data.
+	stops []uint64
 }
 
 func (s *scanner) reset(data []byte, line int) {
-	s.data, s.at, s.nextLine, s.quote, s.loneCR = data, 0, line, -1, countLoneCR(data) > 0
+	s.data, s.at, s.nextLine, s.stops = data, 0, line, s.stops[:0]
+	const ones = 0x0101010101010101
+	pattern := ones * uint64(s.delimiter)
+	// stopsIn marks the delimiter and all bytes up to a carriage return, and gathers the eight marks in a byte.
+	stopsIn := func(word []byte) uint64 {
+		w := binary.LittleEndian.Uint64(word)
+		low := w & (ones * 0x7f)
+		return ^(((low^pattern)+ones*0x7f)&(low+ones*(0x7f-'\r')) | w) & (ones * 0x80) * 0x0002040810204081 >> 56
+	}
+	for ended := false; !ended; {
+		var block *[64]byte
+		if ended = len(data) < 64; ended {
+			// The padding of zeros stops the last field.
+			block = new([64]byte)
+			copy(block[:], data)
+		} else {
+			block, data = (*[64]byte)(data), data[64:]
+		}
+		s.stops = append(s.stops, stopsIn(block[:])|stopsIn(block[8:])<<8|stopsIn(block[16:])<<16|stopsIn(block[24:])<<24|
+			stopsIn(block[32:])<<32|stopsIn(block[40:])<<40|stopsIn(block[48:])<<48|stopsIn(block[56:])<<56)
+	}
 }
 
 func (s *scanner) more() bool { return s.at < len(s.data) }
@@ -71,39 +89,54 @@ func find(data []byte, from int, c byte) int {
 
 // next reads a record into fields.
 func (s *scanner) next() error {
-	s.line = s.nextLine
+	s.line, s.fields = s.nextLine, s.fields[:0]
 	s.nextLine++
-	if s.loneCR || s.spaced {
-		return s.nextWithCare()
-	}
-	data, start := s.data, s.at
-	if s.quote < start {
-		s.quote = find(data, start, '"')
-	}
-	end := find(data, start, '\n')
-	if s.quote < end {
-		return s.nextWithCare()
-	}
-	if s.at = end + 1; end > start && data[end-1] == '\r' {
-		end--
-	}
-	// Eight bytes at a time: hits has the top bit of each byte that is the delimiter.
-	const ones, lows = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	fields, pattern, i := s.fields[:0], ones*uint64(s.delimiter), start
-	for ; i+8 <= end; i += 8 {
-		x := binary.LittleEndian.Uint64(data[i:]) ^ pattern
-		for hits := ^(x&lows + lows | x | lows); hits != 0; hits &= hits - 1 {
-			at := i + bits.TrailingZeros64(hits)/8
-			fields, start = append(fields, field{start: int32(start), end: int32(at)}), at+1
+	data := s.data
+	for {
+		var f field
+		if s.at < len(data) && data[s.at] == '"' {
+			if err := s.quotedField(&f); err != nil {
+				return err
+			}
+		}
+		if f.quoted {
+			s.fields = append(s.fields, f)
+		} else {
+			s.plainFields()
+		}
+		if s.at == len(data) {
+			return nil
+		}
+		c := data[s.at]
+		if s.at++; s.at < len(data) && (c == '\r' && data[s.at] == '\n' || c == s.delimiter && s.spaced && data[s.at] == ' ') {
+			s.at++
+		}
+		if c != s.delimiter {
+			return nil
 		}
 	}
-	for ; i < end; i++ {
-		if data[i] == s.delimiter {
-			fields, start = append(fields, field{start: int32(start), end: int32(i)}), i+1
-		}
+}
+
+// plainFields reads an unquoted field, and as many more as need no care. It stops at the end of the last.
+func (s *scanner) plainFields() {
+	data, fields, start, delimiter := s.data, s.fields, s.at, s.delimiter
+	care := byte('"')
+	if s.spaced {
+		care = ' '
 	}
-	s.fields = append(fields, field{start: int32(start), end: int32(end)})
-	return nil
+	base := start &^ 63
+	for stops := s.stops[base>>6] >> (start & 63) << (start & 63); ; stops = s.stops[base>>6] {
+		for ; stops != 0; stops &= stops - 1 {
+			at := base + bits.TrailingZeros64(stops)
+			if at+1 < len(data) && data[at] == delimiter && data[at+1] != '"' && data[at+1] != care {
+				fields, start = append(fields, field{start: int32(start), end: int32(at)}), at+1
+			} else if s.ends(at) {
+				s.fields, s.at = append(fields, field{start: int32(start), end: int32(at)}), at
+				return
+			}
+		}
+		base += 64
+	}
 }
 
 func (s *scanner) ends(at int) bool {
@@ -116,37 +149,6 @@ func closingQuote(data []byte, open int) (at int, doubled bool) {
 		doubled = true
 	}
 	return at, doubled
-}
-
-func (s *scanner) nextWithCare() error {
-	data := s.data
-	s.fields = s.fields[:0]
-	for {
-		f := field{start: int32(s.at)}
-		if s.at < len(data) && data[s.at] == '"' {
-			if err := s.quotedField(&f); err != nil {
-				return err
-			}
-		}
-		if !f.quoted {
-			at := s.at
-			for !s.ends(at) {
-				at++
-			}
-			s.at, f.end = at, int32(at)
-		}
-		s.fields = append(s.fields, f)
-		if s.at == len(data) {
-			return nil
-		}
-		c := data[s.at]
-		if s.at++; s.at < len(data) && (c == '\r' && data[s.at] == '\n' || c == s.delimiter && s.spaced && data[s.at] == ' ') {
-			s.at++
-		}
-		if c != s.delimiter {
-			return nil
-		}
-	}
 }
 
 func (s *scanner) quotedField(f *field) error {
@@ -165,18 +167,15 @@ func (s *scanner) quotedField(f *field) error {
 		}
 		return errAfterQuote
 	}
-	n := 0
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if c == '\n' || c == '\r' && (i+1 == len(text) || text[i+1] != '\n') {
-			s.nextLine++
-		}
-		if doubled {
-			if text[n] = c; c == '"' {
+	s.nextLine += countLines(text)
+	n := len(text)
+	if doubled {
+		n = 0
+		for i := 0; i < len(text); i, n = i+1, n+1 {
+			if text[n] = text[i]; text[i] == '"' {
 				i++
 			}
 		}
-		n++
 	}
 	*f, s.at = field{int32(s.at + 1), int32(s.at + 1 + n), true}, after
 	return nil

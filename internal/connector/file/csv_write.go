@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
@@ -32,8 +33,9 @@ type csvWriter struct {
 	styles    []cell.Style
 	// sources gives, for each column of the file, its index in the batches, or -1.
 	sources []int
-	// special marks the bytes that call for quotes.
-	special [256]bool
+	// specials lists the bytes that call for quotes, and special marks them.
+	specials []byte
+	special  [256]bool
 
 	mu             sync.Mutex
 	rows, nullRows int64
@@ -76,12 +78,12 @@ func (w *csvWriter) arrange() error {
 		}
 		w.sources[at] = i
 	}
-	special := "\"\r\n" + string(w.delimiter)
+	w.specials = []byte{'"', '\r', '\n', w.delimiter}
 	if len(w.names) == 1 {
 		// No delimiter in the header tells a reader which one is meant.
-		special += delimiters
+		w.specials = append(w.specials, delimiters...)
 	}
-	for _, c := range []byte(special) {
+	for _, c := range w.specials {
 		w.special[c] = true
 	}
 	if null := w.out.Options.NullText; strings.IndexByte(null, w.delimiter) >= 0 {
@@ -129,7 +131,7 @@ func (w *csvWriter) begin(file io.Writer) error {
 		}
 		start := len(text)
 		text = append(text, name...)
-		if w.needsQuotes(text[start:]) || strings.ContainsAny(name, delimiters+"=\ufeff") || strings.TrimSpace(name) != name {
+		if w.hasOddEnds(text[start:]) || w.hasSpecial(text[start:]) || strings.ContainsAny(name, delimiters+"=\ufeff") || strings.TrimSpace(name) != name {
 			text = quote(text, start)
 		}
 	}
@@ -146,6 +148,8 @@ type csvOutput struct {
 	nulls arrow.Array
 	// plain marks values that never need quotes.
 	plain bool
+	// tame marks text in which no byte calls for quotes.
+	tame bool
 }
 
 func (w *csvWriter) outputs(b batch.Batch) []csvOutput {
@@ -158,6 +162,9 @@ func (w *csvWriter) outputs(b batch.Batch) []csvOutput {
 		outputs[i].format = style.Format(batch.Format(a, t), t)
 		outputs[i].plain = (t.Kind.IsNumber() || t.Kind.IsMoment() || t.Kind == table.Bool) &&
 			style.Mark != ',' && w.out.Options.NullText == "" && strings.IndexByte(delimiters, w.delimiter) >= 0
+		if text, ok := a.(*array.String); ok && text.Len() > 0 {
+			outputs[i].tame = !slices.ContainsFunc(w.specials, func(c byte) bool { return bytes.IndexByte(text.ValueBytes(), c) >= 0 }) && style.Mark != ','
+		}
 		if a.NullN() > 0 {
 			outputs[i].nulls = a
 		}
@@ -173,7 +180,7 @@ func (w *csvWriter) format(text []byte, b batch.Batch) (_ []byte, nullRows int64
 			o, start := &outputs[i], len(text)
 			if o.format == nil || o.nulls != nil && o.nulls.IsNull(row) {
 				text, nulls = append(text, null...), nulls+1
-			} else if text = o.format(text, row); !o.plain && w.needsQuotes(text[start:]) {
+			} else if text = o.format(text, row); !o.plain && (w.hasOddEnds(text[start:]) || !o.tame && w.hasSpecial(text[start:])) {
 				text = quote(text, start)
 			}
 			if text = append(text, w.delimiter); spaced {
@@ -187,12 +194,14 @@ func (w *csvWriter) format(text []byte, b batch.Batch) (_ []byte, nullRows int64
 	return text, nullRows
 }
 
-// needsQuotes also covers blanks at either end, which readers may drop, and PostgreSQL's end of data.
-func (w *csvWriter) needsQuotes(value []byte) bool {
+// hasOddEnds marks values that need quotes for blanks at either end, which readers may drop,
+// or because they spell NULL or PostgreSQL's end of data.
+func (w *csvWriter) hasOddEnds(value []byte) bool {
 	n := len(value)
-	if n == 0 || value[0] <= ' ' || value[n-1] <= ' ' || string(value) == `\.` || string(value) == w.out.Options.NullText {
-		return true
-	}
+	return n == 0 || value[0] <= ' ' || value[n-1] <= ' ' || string(value) == `\.` || string(value) == w.out.Options.NullText
+}
+
+func (w *csvWriter) hasSpecial(value []byte) bool {
 	for _, c := range value {
 		if w.special[c] {
 			return true

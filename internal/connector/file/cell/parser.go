@@ -20,9 +20,9 @@ func Parser(t table.Type, given Style, surveyed func() Style) batch.Parser {
 	case IsText(t):
 		return p.parse
 	case k.IsNumber():
-		return p.number
+		return p.quickNumber(t)
 	case k.IsMoment():
-		return p.moment
+		return p.quickMoment(t)
 	case k == table.Time:
 		return func(v *batch.Vector, text []byte) error {
 			p.room = plainClock(p.room[:0], trim(text))

@@ -91,6 +91,9 @@ func NewSurvey(given Style) *Survey { return &Survey{given: given} }
 // Empty notes an empty string, as opposed to NULL.
 func (s *Survey) Empty() { s.facts |= sawEmpty }
 
+// Wordy reports whether the column is so plainly text that more values need not be seen.
+func (s *Survey) Wordy() bool { return s.words.count > 1000 && s.words.count > s.count/4*3 }
+
 // See notes a value, in the order of the file. Where every value is quoted, so is NULL,
 // and an empty string does not make the column text.
 func (s *Survey) See(text []byte, quoted bool, p Place) {
@@ -98,8 +101,11 @@ func (s *Survey) See(text []byte, quoted bool, p Place) {
 	if !quoted {
 		s.facts |= sawUnquoted
 	}
-	if s.words.count > 1000 && s.words.count > s.count/4*3 {
+	if s.Wordy() {
 		s.words.count++
+		return
+	}
+	if s.seePlain(text) {
 		return
 	}
 	n := countDigits(text)
