@@ -4,6 +4,7 @@
 #   scripts/with-servers.sh [--bench | --newest] COMMAND [ARG...]
 #
 # The servers are PostgreSQL and MariaDB or, with --newest, PostgreSQL 18 and MySQL 9 from conda-forge.
+# MinIO stands in for S3.
 # With --bench the servers are durable and have the memory that a real one would.
 # Each kind of server has one start_ function, which exports its variables and calls at_exit.
 set -euo pipefail
@@ -207,7 +208,31 @@ start_mysql() {
 	run_mysql "${server[@]}" --mysqlx=OFF --local-infile
 }
 
+# MinIO gets no settings from the user's environment, and is told not to look for updates.
+start_minio() {
+	local program=$cache/minio/bin/minio port pid password=throwaway-$RANDOM$RANDOM
+	[ -x "$program" ] || program=$(command -v minio) || { program=$cache/minio/bin/minio && conda_install "$cache/minio" minio-server; } ||
+		fail "MinIO was not found and could not be installed. Install micromamba, or put minio on PATH."
+	for _ in 1 2 3 4 5 6 7 8; do
+		port=$(some_port)
+		env -i HOME="$work" PATH="$PATH" MINIO_UPDATE=off MINIO_BROWSER=off MINIO_ROOT_USER=millrace MINIO_ROOT_PASSWORD="$password" \
+			"$program" server --address "127.0.0.1:$port" --certs-dir "$work/minio-certs" "$work/minio" >"$work/minio.log" 2>&1 </dev/null &
+		pid=$!
+		while kill -0 "$pid" 2>/dev/null; do
+			if grep -qs "^API: " "$work/minio.log"; then
+				at_exit stop_process "$pid"
+				export MILLRACE_TEST_S3=http://millrace:$password@127.0.0.1:$port AWS_EC2_METADATA_DISABLED=true
+				return
+			fi
+			sleep 0.1
+		done
+	done
+	tail -n 20 "$work/minio.log" >&2
+	fail "MinIO did not start"
+}
+
 start_postgres
+if ! $bench; then start_minio; fi
 if $newest; then start_mysql; else start_mariadb; fi
 
 "$@"

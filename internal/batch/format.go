@@ -107,14 +107,18 @@ func eightDigits(x uint64) uint64 {
 	return high | (twos-10*high)<<8
 }
 
-// appendUint is strconv.AppendUint with no branch on the length of a short number, which is hard to predict.
+// appendUint is strconv.AppendUint with few branches on the length of a number, which is hard to predict.
 func appendUint(dst []byte, x uint64) []byte {
 	const ascii = 0x3030303030303030
+	if x < 100 {
+		blank := (x - 10) >> 63
+		return binary.LittleEndian.AppendUint16(dst, uint16(pair(x)>>(8*blank)))[:len(dst)+2-int(blank)]
+	}
 	if x >= 1e8 {
 		return binary.LittleEndian.AppendUint64(appendUint(dst, x/1e8), eightDigits(x%1e8)|ascii)
 	}
 	digits := eightDigits(x)
-	blank := uint(bits.TrailingZeros64(digits|1<<56)) & 56
+	blank := uint(bits.TrailingZeros64(digits)) & 56
 	return binary.LittleEndian.AppendUint64(dst, digits>>blank|ascii)[:len(dst)+8-int(blank/8)]
 }
 
