@@ -11,8 +11,10 @@ import (
 	"millrace/internal/connector"
 	"millrace/internal/connector/duckdb"
 	"millrace/internal/connector/file"
+	"millrace/internal/connector/file/jsonfile"
 	"millrace/internal/connector/file/parquet"
 	"millrace/internal/connector/file/s3"
+	"millrace/internal/connector/file/xlsx"
 	"millrace/internal/connector/mysql"
 	"millrace/internal/connector/postgres"
 	"millrace/internal/connector/sqlite"
@@ -36,7 +38,7 @@ func (a *App) connect(ctx context.Context, c project.Connection, write bool) (co
 		if c.Format != "" {
 			cfg.Options["format"] = c.Format
 		}
-		formats := []file.Format{parquet.New(a.engine)}
+		formats := []file.Format{parquet.New(a.engine), jsonfile.Lines(), jsonfile.Array(), xlsx.New()}
 		switch c.Kind {
 		case project.S3:
 			return s3.Open(ctx, cfg, formats...)
