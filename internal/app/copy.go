@@ -7,8 +7,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"millrace/internal/compile"
 	"millrace/internal/connection"
@@ -173,7 +176,32 @@ func sharedSnapshot(ctx context.Context, pairs []pair, from, to *connection.Conn
 	if err != nil {
 		return nil, err
 	}
+	if from.Known, err = describeAll(ctx, from, names); err != nil {
+		return nil, errors.Join(err, snapshot.Close())
+	}
 	return map[string]connector.Snapshot{from.Name: snapshot}, nil
+}
+
+// describeAll describes each table once, for both the build and the run.
+func describeAll(ctx context.Context, from *connection.Connection, names []table.Name) (map[table.Name]*table.Table, error) {
+	if surveyor, ok := from.Connector.(connector.Surveyor); ok {
+		return surveyor.DescribeAll(ctx, names)
+	}
+	tables := make([]*table.Table, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	for i, name := range names {
+		group.Go(func() (err error) {
+			tables[i], err = from.Describe(ctx, name)
+			return err
+		})
+	}
+	err := group.Wait()
+	known := map[table.Name]*table.Table{}
+	for i, name := range names {
+		known[name] = tables[i]
+	}
+	return known, err
 }
 
 func (c Copy) mapping(p pair, from, to *connection.Connection) *project.Mapping {

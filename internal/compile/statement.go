@@ -21,4 +21,6 @@ type Together struct {
 	Jobs       []string `json:"jobs"`
 	// Unbound says that the jobs look after the foreign keys to their targets, so that modules need not.
 	Unbound bool `json:"unbound,omitempty"`
+	// Independent says that they share the transaction only for speed, so that one's failure undoes no other.
+	Independent bool `json:"independent,omitempty"`
 }

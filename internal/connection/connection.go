@@ -12,6 +12,7 @@ import (
 	"millrace/internal/diag"
 	"millrace/internal/dialect"
 	"millrace/internal/project"
+	"millrace/internal/table"
 )
 
 // Set is the connections of one command. It is safe for concurrent use.
@@ -42,6 +43,8 @@ type Connection struct {
 	DB    connector.Database
 	About connector.About
 	Files connector.Files
+	// Known holds descriptions that Find need not ask for again, since a snapshot keeps them true.
+	Known map[table.Name]*table.Table
 
 	mu       sync.Mutex
 	variants map[string]connector.Files

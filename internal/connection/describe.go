@@ -17,6 +17,9 @@ func (c *Connection) Find(ctx context.Context, name table.Name, options map[stri
 	if err != nil {
 		return nil, err
 	}
+	if t := c.Known[c.Full(name)]; t != nil {
+		return t, nil
+	}
 	t, err := from.Describe(ctx, name)
 	if !errors.Is(err, connector.ErrNotFound) {
 		return t, err

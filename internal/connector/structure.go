@@ -12,6 +12,12 @@ type Structured interface {
 	Structure(ctx context.Context, tables []table.Name) (*table.Catalog, error)
 }
 
+// Surveyor is a database that describes many tables faster than one at a time.
+type Surveyor interface {
+	// DescribeAll takes names as Tables spells them, and leaves out what is missing.
+	DescribeAll(ctx context.Context, tables []table.Name) (map[table.Name]*table.Table, error)
+}
+
 // Extensible is a database in which users define types.
 type Extensible interface {
 	// Definitions lists them all. Every name in their SQL has its schema.

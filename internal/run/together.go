@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,22 +65,14 @@ func (r *Runner) together(ctx context.Context, group *compile.Together) error {
 		return err
 	}
 	defer shared.SQLSession.Close()
-	var steps []*step
-	var took []time.Duration
+	var members []member
 	for _, name := range group.Jobs {
-		s := r.newStep(r.Scenario.Job(name), name, nil)
-		if s.log, err = r.log.StartStep(name, name); err != nil {
+		m, logErr := r.member(ctx, name, shared, group.Independent)
+		if err = logErr; err != nil {
 			break
 		}
-		// A second try would need a transaction of its own.
-		if s.reach == optimize.Everything {
-			s.reach = optimize.Certain
-		}
-		s.facts.Run, s.sessions = r.log.ID, []*session{{Session: shared, key: sessionKey(shared.on)}}
-		begin := time.Now()
-		err = s.runJob(ctx)
-		s.closeSessions()
-		if steps, took = append(steps, s), append(took, time.Since(begin)); err != nil {
+		if members = append(members, m); m.err != nil && (!group.Independent || fatal(ctx, m.err)) {
+			err = fmt.Errorf("undone with %s, whose transaction it shares", name)
 			break
 		}
 	}
@@ -87,22 +80,44 @@ func (r *Runner) together(ctx context.Context, group *compile.Together) error {
 		err = shared.SQLSession.Commit(context.WithoutCancel(ctx))
 	}
 	var errs []error
-	for i, s := range steps {
-		own := err
-		if err != nil && i < len(steps)-1 {
-			own = fmt.Errorf("undone with %s, since foreign keys tie them", steps[len(steps)-1].name)
-		}
-		if _, failure := s.end(ctx, time.Now().Add(-took[i]), own); err == nil || i == len(steps)-1 {
+	for _, m := range members {
+		// A failure is reported once, by the step that had it.
+		if _, failure := m.end(ctx, time.Now().Add(-m.took), cmp.Or(m.err, err)); m.err != nil || err == nil {
 			errs = append(errs, failure)
 		}
 	}
-	for _, name := range group.Jobs[len(steps):] {
-		errs = append(errs, r.skip(name, name, "a table that foreign keys tie it to did not finish"))
+	for _, name := range group.Jobs[len(members):] {
+		errs = append(errs, r.skip(name, name, "a table whose transaction it shares did not finish"))
 	}
-	if len(steps) == 0 {
-		return err
+	return cmp.Or(errors.Join(errs...), err)
+}
+
+// member is a step that has done its work, and waits for the commit.
+type member struct {
+	*step
+	took time.Duration
+	err  error
+}
+
+func (r *Runner) member(ctx context.Context, name string, shared lent, independent bool) (member, error) {
+	s := r.newStep(r.Scenario.Job(name), name, nil)
+	log, err := r.log.StartStep(name, name)
+	if err != nil {
+		return member{}, err
 	}
-	return errors.Join(errs...)
+	// A second try would need a transaction of its own.
+	if s.reach == optimize.Everything {
+		s.reach = optimize.Certain
+	}
+	s.log, s.facts.Run, s.sessions = log, r.log.ID, []*session{{Session: shared, key: sessionKey(shared.on)}}
+	defer s.closeSessions()
+	begin := time.Now()
+	if independent {
+		err = shared.Try(ctx, func() error { return s.runJob(ctx) })
+	} else {
+		err = s.runJob(ctx)
+	}
+	return member{s, time.Since(begin), err}, nil
 }
 
 // lend begins the transaction, and locks its targets in the one order that every run uses.

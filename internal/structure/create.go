@@ -61,7 +61,7 @@ func (c *Copy) create(ctx context.Context, t *Table) ([]table.Reference, error) 
 	completion := c.completion(t, &table.Structure{})
 	pending := slices.ContainsFunc(completion, func(s compile.Statement) bool { return s.SQL != "" })
 	t.unfinished = c.ddl.Apart && pending || c.ddl.ForeignKeys == dialect.Later && len(t.has.ForeignKeys) > 0
-	if c.ddl.Apart && pending {
+	if c.ddl.Apart && t.unfinished {
 		completion = nil
 	}
 	create, complete := c.task("create table", c.d.DDLCommits, []compile.Statement{c.spell(t, m)}), c.task("complete table", false, append(t.left, completion...))

@@ -50,7 +50,11 @@ func bare(d *dialect.Dialect, sql string) string {
 	for {
 		sql = strings.TrimSpace(sql)
 		if m := cast.FindStringSubmatch(sql); m != nil {
-			sql = m[1] + m[2]
+			// Any other value may be changed by its cast.
+			if inner := bare(d, m[1]+m[2]); quoted.MatchString(inner) || integer.MatchString(inner) || strings.EqualFold(inner, "null") {
+				return inner
+			}
+			return sql
 		} else if strings.HasPrefix(sql, "(") && len(d.Terms(sql)) == 1 {
 			sql = sql[1 : len(sql)-1]
 		} else {

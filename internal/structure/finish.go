@@ -1,11 +1,13 @@
 package structure
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"millrace/internal/compile"
+	"millrace/internal/dialect"
 	"millrace/internal/table"
 )
 
@@ -13,11 +15,11 @@ import (
 const perTask = 200
 
 func (c *Copy) needsFinish() bool {
-	counts := func(s *table.Structure) bool {
-		return s != nil && slices.ContainsFunc(s.Rules, func(r table.Rule) bool { return r.Counter != nil && (!r.Counter.Implicit || !c.like) })
-	}
-	return len(c.objects.made) > 0 && len(c.source.Sequences) > 0 ||
-		slices.ContainsFunc(c.Tables, func(t *Table) bool { return t.unfinished || counts(t.has) || counts(c.target.Tables[t.to]) })
+	numbers := c.ddl.Counters == dialect.Identities || c.ddl.Counters == dialect.AutoIncrement
+	counts := func(r table.Rule) bool { return r.Counter != nil && (!r.Counter.Implicit || numbers) }
+	return len(c.objects.made) > 0 && len(c.source.Sequences) > 0 || slices.ContainsFunc(c.Tables, func(t *Table) bool {
+		return t.unfinished || slices.ContainsFunc(cmp.Or(c.target.Tables[t.to], t.has).Rules, counts)
+	})
 }
 
 // Finish builds the job that follows all rows. It starts from the target as it is by then, so it also ends what a killed copy began.

@@ -77,7 +77,11 @@ func (c *Copy) groups(keys []table.Reference) (all []*group) {
 
 // order has each group of tied tables loaded in a way that its foreign keys allow.
 func (c *Copy) order(ctx context.Context, keys []table.Reference) error {
+	tied := map[*Table]bool{}
 	for _, g := range c.groups(keys) {
+		for _, t := range g.tables {
+			tied[t] = true
+		}
 		alterable := !slices.ContainsFunc(g.keys, func(key table.Reference) bool { return !key.Alterable })
 		// Other modes make work tables, which would commit.
 		shares := !c.d.DDLCommits || slices.Contains([]string{"create", "append", "replace"}, c.Mode)
@@ -99,8 +103,16 @@ func (c *Copy) order(ctx context.Context, keys []table.Reference) error {
 			return err
 		}
 	}
+	// With one writer nothing is lost by sharing, and each transaction costs a reading of the whole schema.
+	if fresh := slices.DeleteFunc(slices.Clone(c.Tables), func(t *Table) bool { return t.exists || tied[t] }); c.d.OneWriter && len(fresh) > perTransaction {
+		for some := range slices.Chunk(fresh, perTransaction) {
+			c.together(&group{tables: some}, false, nil, nil).Independent = true
+		}
+	}
 	return nil
 }
+
+const perTransaction = 50
 
 func (g *group) names() string {
 	names := make([]string, len(g.tables))
@@ -124,7 +136,7 @@ func (c *Copy) inTurn(g *group) {
 }
 
 // together has a group's tables loaded in one transaction, between two lists of statements.
-func (c *Copy) together(g *group, unbound bool, before, after []compile.Statement) {
+func (c *Copy) together(g *group, unbound bool, before, after []compile.Statement) *compile.Together {
 	all := &compile.Together{Connection: c.To.Name, Unbound: unbound}
 	around := func(verb string, statements []compile.Statement) {
 		if len(statements) > 0 {
@@ -139,6 +151,7 @@ func (c *Copy) together(g *group, unbound bool, before, after []compile.Statemen
 	around("check", after)
 	c.scenario.Run = slices.DeleteFunc(c.scenario.Run, func(name string) bool { return members[name] })
 	c.add(&compile.Job{Subject: module.Subject{Job: g.tables[0].Job.Job + " and its kin"}, Kind: compile.Procedure, Together: all}, true)
+	return all
 }
 
 // unchecked stops the checks, and with them all cascades. Every key that touches the group is checked before the commit.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"millrace/internal/connector"
+	"millrace/internal/dialect"
 	"millrace/internal/duck"
 	"millrace/internal/table"
 )
@@ -66,8 +68,16 @@ func (d *database) describe(ctx context.Context, l *link, name table.Name, forWr
 	if found < 0 {
 		return nil, fmt.Errorf("%w: %s", connector.ErrNotFound, name)
 	}
-	row := rows[found]
-	t := &table.Table{Name: table.Name{Schema: *row[0], Name: *row[1]}, View: row[3] == nil, Rows: -1}
+	t, err := d.described(ctx, l, rows[found])
+	if err != nil || !forWriter || t.View || !indexed(*rows[found][2]) {
+		return t, err
+	}
+	return t, d.addReferences(ctx, l, t)
+}
+
+// described completes a row of relations.
+func (d *database) described(ctx context.Context, l *link, row []*string) (t *table.Table, err error) {
+	t = &table.Table{Name: table.Name{Schema: *row[0], Name: *row[1]}, View: row[3] == nil, Rows: -1}
 	if t.Columns, err = l.DescribeStored(ctx, "select * from "+d.qualified(t.Name)); err != nil {
 		return nil, err
 	}
@@ -81,10 +91,9 @@ func (d *database) describe(ctx context.Context, l *link, name table.Name, forWr
 	if t.Rows, err = strconv.ParseInt(*row[3], 10, 64); err != nil {
 		return nil, err
 	}
-	if markColumns(t.Columns, *row[2]); !indexed(*row[2]) {
-		return t, nil
-	}
-	return t, d.addKeys(ctx, l, t, forWriter)
+	markColumns(t.Columns, *row[2])
+	markKey(t, *row[2])
+	return t, nil
 }
 
 // indexed reports whether a table's definition has a key, without which nothing can refer to it.
@@ -118,32 +127,38 @@ func markColumns(columns []table.Column, definition string) {
 	}
 }
 
-func (d *database) addKeys(ctx context.Context, l *link, t *table.Table, forWriter bool) error {
-	// A foreign key cannot leave its schema.
-	rows, err := l.Strings(ctx, fmt.Sprintf(`select table_name, referenced_table, to_json(constraint_column_names), to_json(referenced_column_names)
-		from duckdb_constraints() where database_name = '%s' and schema_name = %s
-		and (constraint_type = 'PRIMARY KEY' and table_name = %[3]s or constraint_type = 'FOREIGN KEY' and lower(referenced_table) = lower(%[3]s))
-		order by table_name, constraint_index`, d.file.Catalog, sqlOf.Literal(t.Name.Schema), sqlOf.Literal(t.Name.Name)))
-	if err != nil {
-		return err
-	}
-	names := table.Names(t.Columns)
-	for _, row := range rows {
-		key := table.ForeignKey{Table: table.Name{Schema: t.Name.Schema, Name: *row[0]}, Parent: t.Name}
-		if err := cmp.Or(json.Unmarshal([]byte(*row[2]), &key.Columns), json.Unmarshal([]byte(*row[3]), &key.ParentColumns)); err != nil {
-			return err
-		}
-		if row[1] != nil {
-			if forWriter {
-				t.ReferencedBy = append(t.ReferencedBy, key)
-			}
+// markKey finds the primary key in a CREATE TABLE.
+func markKey(t *table.Table, definition string) {
+	items, _ := sqlOf.List(definition)
+	for _, terms := range items {
+		at := slices.IndexFunc(terms, func(term string) bool { return strings.EqualFold(term, "primary") })
+		if at < 0 {
 			continue
 		}
-		for _, name := range key.Columns {
-			if i := table.Match(names, name); i >= 0 {
-				t.Key, t.Columns[i].NotNull = append(t.Key, names[i]), true
+		key := []string{dialect.Unquote(terms[0])}
+		if at == 0 || strings.EqualFold(terms[0], "constraint") {
+			key = names(terms[at+2])
+		}
+		for _, name := range key {
+			if i := table.Match(table.Names(t.Columns), name); i >= 0 {
+				t.Key, t.Columns[i].NotNull = append(t.Key, t.Columns[i].Name), true
 			}
 		}
 	}
-	return nil
+}
+
+func (d *database) addReferences(ctx context.Context, l *link, t *table.Table) error {
+	// A foreign key cannot leave its schema.
+	rows, err := l.Strings(ctx, fmt.Sprintf(`select table_name, to_json(constraint_column_names), to_json(referenced_column_names)
+		from duckdb_constraints() where database_name = '%s' and schema_name = %s
+		and constraint_type = 'FOREIGN KEY' and lower(referenced_table) = lower(%s)
+		order by table_name, constraint_index`, d.file.Catalog, sqlOf.Literal(t.Name.Schema), sqlOf.Literal(t.Name.Name)))
+	for _, row := range rows {
+		key := table.ForeignKey{Table: table.Name{Schema: t.Name.Schema, Name: *row[0]}, Parent: t.Name}
+		if err := cmp.Or(json.Unmarshal([]byte(*row[1]), &key.Columns), json.Unmarshal([]byte(*row[2]), &key.ParentColumns)); err != nil {
+			return err
+		}
+		t.ReferencedBy = append(t.ReferencedBy, key)
+	}
+	return err
 }

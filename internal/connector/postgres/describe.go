@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"millrace/internal/connector"
 	"millrace/internal/table"
@@ -30,15 +32,16 @@ func (d *database) Describe(ctx context.Context, name table.Name) (*table.Table,
 
 // relations joins the schemas in which to look, ranked by path.rank, to their tables.
 // $1 is the schema asked for or "", and $2 the connection's schema or "".
-const relations = `unnest(CASE $1::text
-		WHEN '' THEN coalesce(nullif($2::text, '')::name, current_schema()) || current_schemas(true)
+// Subqueries hide the values from the planner, which then keeps one plan: planning costs more than running.
+const relations = `unnest(CASE (SELECT $1::text)
+		WHEN '' THEN coalesce(nullif((SELECT $2::text), '')::name, current_schema()) || current_schemas(true)
 		WHEN 'pg_temp' THEN ARRAY(SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = pg_my_temp_schema())
-		ELSE ARRAY[$1::name] END) WITH ORDINALITY path(name, rank)
+		ELSE ARRAY[(SELECT $1::name)] END) WITH ORDINALITY path(name, rank)
 	JOIN pg_catalog.pg_namespace n ON n.nspname = path.name
 	JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relkind IN ('r', 'p', 'f', 'v', 'm')`
 
 const (
-	exactly = ` FROM ` + relations + ` WHERE c.relname = $3::name ORDER BY path.rank LIMIT 1`
+	exactly = ` FROM ` + relations + ` WHERE c.relname = (SELECT $3::name) ORDER BY path.rank LIMIT 1`
 	family  = `EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid)
 		OR EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)`
 
@@ -140,10 +143,12 @@ func (c *conn) find(ctx context.Context, name table.Name, sql string) ([]string,
 }
 
 // The server narrows down only names in ASCII, since its idea of case depends on its locale.
+// Every spelling of such a name lies in one of two short ranges of the catalog's index.
 const (
 	schemasSQL = `SELECT nspname FROM pg_catalog.pg_namespace WHERE nspname !~ '^pg_(toast|temp)'`
+	allSQL     = `SELECT n.nspname, c.relname FROM ` + relations + ` ORDER BY path.rank`
 	likeSQL    = `SELECT n.nspname, c.relname FROM ` + relations + `
-WHERE lower(c.relname::text COLLATE "C") = lower($3::text COLLATE "C") OR octet_length($3) > length($3) ORDER BY path.rank`
+WHERE c.relname BETWEEN (SELECT $3::name) AND (SELECT $4::name) OR c.relname BETWEEN (SELECT $5::name) AND (SELECT $6::name) ORDER BY path.rank`
 )
 
 // findLike gives the table whose name differs only in case, or the zero Name.
@@ -158,7 +163,12 @@ func (c *conn) findLike(ctx context.Context, name table.Name) (table.Name, error
 			name.Schema = schemas[i]
 		}
 	}
-	rows, err := c.query(ctx, likeSQL, name.Schema, c.db.cfg.Schema, name.Name)
+	sql, args := allSQL, []string{name.Schema, c.db.cfg.Schema}
+	if name.Name != "" && utf8.RuneCountInString(name.Name) == len(name.Name) {
+		upper, lower := strings.ToUpper(name.Name), strings.ToLower(name.Name)
+		sql, args = likeSQL, append(args, upper, upper[:1]+lower[1:], lower[:1]+upper[1:], lower)
+	}
+	rows, err := c.query(ctx, sql, args...)
 	var schemas []string
 	names := map[string][]string{}
 	for _, row := range rows {

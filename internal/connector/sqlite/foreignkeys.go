@@ -10,12 +10,15 @@ import (
 	"millrace/internal/table"
 )
 
-// foreignKeys lists the foreign keys of all tables. Parent is spelt as the child spells it,
+// foreignKeys lists the foreign keys of the tables whose SQL mentions a name. Parent is spelt as the child spells it,
 // and ParentColumns is empty where the child names none.
-func (c *conn) foreignKeys(ctx context.Context) (keys []table.ForeignKey, err error) {
+func (c *conn) foreignKeys(ctx context.Context, name string) (keys []table.ForeignKey, err error) {
+	if strings.ContainsAny(name, "'\"`") { // which the SQL may have doubled
+		name = ""
+	}
 	rows, err := c.query(ctx, `select t.name, k."table", k.seq, k."from", k."to"
 		from sqlite_schema t, pragma_foreign_key_list(t.name, 'main') k
-		where t.type = 'table' and t.sql like '%references%' order by t.name, k.id, k.seq`, nil)
+		where t.type = 'table' and t.sql like ?1 and t.sql like '%references%' order by t.name, k.id, k.seq`, textCells("%"+name+"%"))
 	for _, row := range rows {
 		if row[2].integer() == 0 {
 			keys = append(keys, table.ForeignKey{Table: table.Name{Name: row[0].String()}, Parent: table.Name{Name: row[1].String()}})
@@ -30,7 +33,7 @@ func (c *conn) foreignKeys(ctx context.Context) (keys []table.ForeignKey, err er
 }
 
 func (c *conn) referencesTo(ctx context.Context, t *table.Table) (references []table.ForeignKey, err error) {
-	keys, err := c.foreignKeys(ctx)
+	keys, err := c.foreignKeys(ctx, t.Name.Name)
 	names := table.Names(t.Columns)
 	for _, key := range keys {
 		if !strings.EqualFold(key.Parent.Name, t.Name.Name) {
@@ -66,14 +69,11 @@ type brokenKey struct {
 // watch must be called between preparing a statement and running it.
 func (g *integrity) watch(ctx context.Context) error {
 	writes := slices.DeleteFunc(g.conn.writes(), func(w write) bool { return g.seen[w] })
-	if len(writes) == 0 {
-		return nil
-	}
-	keys, err := g.conn.foreignKeys(ctx)
-	if err != nil {
-		return err
-	}
 	for _, w := range writes {
+		keys, err := g.conn.foreignKeys(ctx, w.table)
+		if err != nil {
+			return err
+		}
 		for _, key := range keys {
 			child := key.Table.Name
 			if _, known := g.before[child]; known || child != w.table && (w.onlyAdds || !strings.EqualFold(key.Parent.Name, w.table)) {
