@@ -134,7 +134,7 @@ func (a *App) runner(ctx context.Context, scenario *compile.Scenario, config *pr
 	if err != nil {
 		return nil, err
 	}
-	r := &run.Runner{Scenario: scenario, Connections: set, Engine: a.engine, Scratch: scratch, Environment: config.Env,
+	r := &run.Runner{Scenario: scenario, Connections: set, Engine: a.engine, Scratch: scratch, Environment: config.Env, Hints: a.hintTable(config),
 		Vars: variables(config), Observer: observer{a.Observer, a}, Parallel: min(max(runtime.GOMAXPROCS(0), 4), 8)}
 	return r, r.CheckConnections()
 }

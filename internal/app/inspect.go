@@ -72,7 +72,7 @@ func (a *App) Check(ctx context.Context, typed []string) (*Checked, error) {
 		}
 	}
 	_ = group.Wait()
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(append(errs, a.checkHints(ctx, c, r))...); err != nil {
 		return nil, err
 	}
 	return checked, nil
@@ -80,28 +80,29 @@ func (a *App) Check(ctx context.Context, typed []string) (*Checked, error) {
 
 // Explain says what a job would do now.
 func (a *App) Explain(ctx context.Context, name string, noOptimize bool) (*run.Explanation, error) {
-	var scenario *compile.Scenario
-	var r *run.Runner
-	var err error
-	if strings.HasSuffix(name, ScenarioExtension) {
-		if r, _, err = a.fileRunner(ctx, name); err != nil {
-			return nil, err
-		}
-		scenario = r.Scenario
-	} else {
-		c, failed := a.compiler()
-		if failed != nil {
-			return nil, failed
-		}
-		if scenario, err = buildOne(ctx, c, name); err != nil {
-			return nil, err
-		}
-		if r, err = a.runner(ctx, scenario, c.Project.Config, c.Connections); err != nil {
-			return nil, err
-		}
+	r, err := a.dryRunner(ctx, name)
+	if err != nil {
+		return nil, err
 	}
 	r.NoOptimize = noOptimize
-	return r.ExplainAll(ctx, scenario.Run)
+	return r.ExplainAll(ctx, r.Scenario.Run)
+}
+
+// dryRunner readies one job, or a scenario's file.
+func (a *App) dryRunner(ctx context.Context, name string) (*run.Runner, error) {
+	if strings.HasSuffix(name, ScenarioExtension) {
+		r, _, err := a.fileRunner(ctx, name)
+		return r, err
+	}
+	c, err := a.compiler()
+	if err != nil {
+		return nil, err
+	}
+	scenario, err := buildOne(ctx, c, name)
+	if err != nil {
+		return nil, err
+	}
+	return a.runner(ctx, scenario, c.Project.Config, c.Connections)
 }
 
 func buildOne(ctx context.Context, c *compile.Compiler, name string) (*compile.Scenario, error) {

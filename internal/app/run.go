@@ -104,6 +104,9 @@ func (a *App) repository(ctx context.Context, config *project.Config, create boo
 
 // start logs a new run, or takes up the one that has the same key, and runs it.
 func (a *App) start(ctx context.Context, r *run.Runner, config *project.Config, options RunOptions, restartable bool) (*run.Result, error) {
+	if _, err := config.Hints(); err != nil {
+		return nil, err
+	}
 	repo, err := a.repository(ctx, config, true)
 	if err != nil {
 		return nil, err
@@ -138,6 +141,7 @@ func (a *App) start(ctx context.Context, r *run.Runner, config *project.Config, 
 	if err != nil {
 		return nil, err
 	}
+	a.createHints(ctx, r)
 	result, err := r.Run(ctx, log)
 	return &result, err
 }
@@ -167,6 +171,7 @@ func (a *App) resume(ctx context.Context, log *repository.RunLog, options RunOpt
 	if r.NoOptimize = options.NoOptimize; options.Parallel > 0 {
 		r.Parallel = options.Parallel
 	}
+	a.createHints(ctx, r)
 	result, err := r.Run(ctx, log)
 	return &result, err
 }

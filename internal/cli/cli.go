@@ -94,7 +94,7 @@ func (c *cli) root() *cobra.Command {
 	flags.BoolVarP(&c.quiet, "quiet", "q", false, "print no progress, notices or summary")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask before dropping something")
 	root.SetFlagErrorFunc(usageFault)
-	root.AddCommand(c.demo(), c.init(), c.copy(), c.run(), c.check(), c.explain(), c.build(), c.runs(), c.module(), c.conns(), c.query())
+	root.AddCommand(c.demo(), c.init(), c.copy(), c.run(), c.check(), c.explain(), c.build(), c.runs(), c.module(), c.hint(), c.conns(), c.query())
 	return root
 }
 

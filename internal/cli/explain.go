@@ -72,6 +72,7 @@ func (c *cli) printExplanation(e *run.Explanation, indent string) {
 			read.Connection += ", as " + read.As
 		}
 		c.block(indent+"  ", "from "+read.Connection)
+		c.printUsed(indent+"    ", read.Hints)
 		c.block(indent+"    ", read.SQL)
 	}
 	heading("Tasks")
@@ -94,6 +95,7 @@ func (c *cli) printTask(task run.ExplainedTask, indent string) {
 	for _, note := range task.Notes {
 		c.block(indent+"  -- ", note)
 	}
+	c.printUsed(indent+"  ", task.Hints)
 	for _, stage := range task.Stages {
 		c.block(indent+"  ", stage.Part+" after the "+stage.Stage.String()+" stage")
 		c.block(indent+"    ", stage.Text)

@@ -118,6 +118,7 @@ func (c *cli) printRun(r *repository.Detail) {
 			for _, note := range t.Notes {
 				c.block("    -- ", note)
 			}
+			c.printUsed("    ", t.Hints)
 			c.block("    ", t.SQL)
 			if t.Ignored {
 				c.block("    -- ", t.Error)

@@ -10,6 +10,7 @@ import (
 	"millrace/internal/connection"
 	"millrace/internal/diag"
 	"millrace/internal/dialect"
+	"millrace/internal/hint"
 	"millrace/internal/plan"
 	"millrace/internal/sqlgen"
 	"millrace/internal/table"
@@ -37,6 +38,8 @@ type Step struct {
 	Open     func(name string) (*connection.Connection, error)
 	// Load is nil for a procedure.
 	Load Load
+	// Hints are those of the task at hand.
+	Hints *hint.Set
 }
 
 // StepLog is how a step ended.

@@ -7,6 +7,7 @@ import (
 	"millrace/internal/connector"
 	"millrace/internal/dialect"
 	"millrace/internal/expr"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 	"millrace/internal/template"
 )
@@ -78,7 +79,7 @@ func (r *Renderer) Query(p *template.Program, h *Host, d *dialect.Dialect) (stri
 	if err != nil {
 		return "", err
 	}
-	statement, err := r.Execute(p, r.Env(h), template.Format{Rules: d.Rules, Inline: func(bind template.Bind) (string, error) {
+	statement, err := r.Execute(p, r.Env(h), template.Format{Rules: d.Rules, CheckHint: hint.Checker(d), Inline: func(bind template.Bind) (string, error) {
 		switch arg := r.Arg(bind.Name, d); {
 		case arg.Null:
 			return "null", nil

@@ -26,8 +26,21 @@ func (d *Decisions) Note(rule string, applied bool, format string, args ...any) 
 	}
 }
 
-// Rewrite applies the rules that do not depend on where tables are.
-func Rewrite(p *plan.Plan, log *Decisions) {
-	selectEarly(p, log)
-	projectEarly(p, log)
+// Rewrite applies the rules that do not depend on where tables are, but for those that are off.
+func Rewrite(p *plan.Plan, log *Decisions, off ...string) {
+	if log.allows(selection, off) {
+		selectEarly(p, log)
+	}
+	if log.allows(projection, off) {
+		projectEarly(p, log)
+	}
+}
+
+// allows reports whether a rule is on, and records it if not.
+func (d *Decisions) allows(rule string, off []string) bool {
+	if slices.Contains(off, rule) {
+		d.Note(rule, false, "a hint switches it off")
+		return false
+	}
+	return true
 }

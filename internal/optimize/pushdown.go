@@ -78,9 +78,12 @@ type placer struct {
 
 // Place decides where each part of a plan runs, and rewrites the plan to suit.
 // With staged, no source may still be open once the target is written.
-func Place(p *plan.Plan, homes map[*plan.Source]*Home, target *Home, reach Reach, staged bool, log *Decisions) *Placement {
+func Place(p *plan.Plan, homes map[*plan.Source]*Home, target *Home, reach Reach, staged bool, log *Decisions, off ...string) *Placement {
 	pl := &placer{homes: homes, reach: reach, log: log}
-	if reach == Everything && pl.reachable(p.Root, target) {
+	if !log.allows(sourcePushdown, off) {
+		pl.reach = Nothing
+	}
+	if reach == Everything && pl.reachable(p.Root, target) && log.allows(fullPushdown, off) {
 		_, err := target.Site.Select(p.Root, p.Outputs)
 		if err == nil {
 			log.Note(fullPushdown, true, "every table is in the database of %s, so no row leaves it", target.Connection)

@@ -38,6 +38,7 @@ type Config struct {
 	vars       map[string]*varEntry
 	overrides  map[string]string
 	repository diag.Text
+	hints      diag.Text
 	// unreadable marks a file so broken that its names are unknown.
 	unreadable bool
 }
@@ -58,6 +59,7 @@ type settings struct {
 	Connections []connectionEntry `yaml:"connections" doc:"Databases and folders, by name. An environment lists each that it may use; inherit takes the project's own."`
 	Vars        []varEntry        `yaml:"vars" doc:"Variables, which jobs use as :name."`
 	Repository  diag.Text         `yaml:"repository" doc:"Where the run log is kept: sqlite:PATH, a postgres:// URL or a connection's name."`
+	Hints       diag.Text         `yaml:"hints" doc:"The connection that holds the table millrace_hints: PostgreSQL, MySQL or SQLite. By default it is in the repository."`
 }
 
 // Exists reports whether dir holds a project.
@@ -172,6 +174,9 @@ func (c *Config) apply(s *settings, base map[string]*connectionEntry) {
 	if s.Repository.Value != "" {
 		c.repository = s.Repository
 	}
+	if s.Hints.Value != "" {
+		c.hints = s.Hints
+	}
 }
 
 // checkSettings also registers secrets, before any message can show them. base is nil outside an environment.
@@ -192,6 +197,24 @@ func (c *Config) checkSettings(d *decoder, s *settings, base map[string]*connect
 		c.hideVar(&s.Vars[i])
 	}
 	c.checkLocation(d, s.Repository)
+	c.checkLocation(d, s.Hints)
+}
+
+// HintsInRepository reports whether the table of hints is beside the run log.
+func (c *Config) HintsInRepository() bool { return c.hints.Value == "" }
+
+// Hints gives the database that holds the table of hints.
+func (c *Config) Hints() (Connection, error) {
+	if c.HintsInRepository() {
+		at, err := c.Repository()
+		return Connection{Name: "the repository", Location: at}, err
+	}
+	connection, err := c.Connection(c.hints)
+	if err == nil && connection.Kind != SQLite && connection.Kind != Postgres && connection.Kind != MySQL {
+		err = diag.Usagef(c.hints.Pos, "hints cannot be kept in a %s location", connection.Kind).
+			Hintf("name a PostgreSQL, MySQL or SQLite connection, which others can write to while a job runs")
+	}
+	return connection, err
 }
 
 // Repository gives the location of the run log: SQLite or PostgreSQL.

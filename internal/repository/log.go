@@ -127,8 +127,8 @@ func (s *StepLog) StartTask(task NewTask) (*TaskLog, error) {
 	err := s.run.write(func(ctx context.Context, to session) error {
 		s.tasks++
 		t.number = s.tasks
-		return to.exec(ctx, `insert into millrace_tasks (run, step, task, name, connection, started, sql, hints) values ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			s.run.ID, s.number, t.number, name, connection, now(), statement, hints)
+		return to.exec(ctx, `insert into millrace_tasks (run, step, task, name, connection, started, sql, hints, job) values ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			s.run.ID, s.number, t.number, name, connection, now(), statement, hints, clean(task.Job))
 	})
 	if err != nil {
 		return nil, err

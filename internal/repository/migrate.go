@@ -81,7 +81,8 @@ create table millrace_tasks (
 	notes text not null default '[]',
 	primary key (run, step, task),
 	foreign key (run, step) references millrace_steps on delete cascade
-)`}
+)`, `
+alter table millrace_tasks add column job text not null default ''`}
 
 func (r *Repository) migrate(ctx context.Context, create bool) error {
 	switch version, err := r.version(ctx, r.pool()); {

@@ -113,6 +113,7 @@ type NewRun struct {
 
 // NewTask describes a task that is about to start.
 type NewTask struct {
+	Job        string
 	Name       string
 	Connection string
 	SQL        string

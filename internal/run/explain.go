@@ -39,12 +39,14 @@ type Explanation struct {
 	// uncertain says that a task had source rows, so that what later templates find may differ in a run.
 	uncertain bool
 	stages    []ExplainedStage // of the task at hand
+	rehearsed []rehearsed
 }
 
 // ExplainedRead is a query that a source would run.
 type ExplainedRead struct {
-	Connection string `json:"connection"`
-	SQL        string `json:"sql"`
+	Connection string   `json:"connection"`
+	SQL        string   `json:"sql"`
+	Hints      []string `json:"hints,omitempty"`
 	// As is what the embedded engine calls its rows.
 	As string `json:"as,omitempty"`
 }
@@ -54,6 +56,7 @@ type ExplainedTask struct {
 	Name       string           `json:"name"`
 	Connection string           `json:"connection,omitempty"`
 	SQL        string           `json:"sql"`
+	Hints      []string         `json:"hints,omitempty"`
 	Skipped    bool             `json:"skipped,omitempty"`
 	Notes      []string         `json:"notes,omitempty"`
 	Stages     []ExplainedStage `json:"stages,omitempty"`
@@ -82,6 +85,7 @@ func (r *Runner) Explain(ctx context.Context, job *compile.Job, thorough bool) (
 	if err := s.runJob(ctx); err != nil {
 		return nil, inStep(job.Job, err)
 	}
+	s.explainHints(ctx)
 	if m := s.mapping; m != nil {
 		e.Target, e.Columns, e.Plan = job.Target.String(), m.fresh(m.target).Columns, diag.Redact(m.placement.Draw(m.to.Name))
 	}
@@ -154,14 +158,15 @@ func (e *Explanation) add(t *task, result repository.TaskResult, err error) erro
 	if _, thrown := errors.AsType[*template.Thrown](err); err != nil && !t.quiet && (e.uncertain || thrown) {
 		t.notef("cannot be worked out before a run: %s", message(err))
 		if err = nil; len(stages) > 0 {
-			t.sql = strings.TrimSpace(stages[len(stages)-1].Text)
+			t.sent = strings.TrimSpace(stages[len(stages)-1].Text)
 		}
 	}
 	for i, note := range t.notes {
 		t.notes[i] = diag.Redact(note)
 	}
-	if skipped := result.Status == repository.Skipped; !t.quiet || t.sql != "" {
-		e.Tasks = append(e.Tasks, ExplainedTask{Name: t.name, Connection: t.on, SQL: diag.Redact(t.sql), Skipped: skipped, Notes: t.notes, Stages: stages})
+	if skipped := result.Status == repository.Skipped; !t.quiet || t.sent != "" {
+		e.rehearse(t)
+		e.Tasks = append(e.Tasks, ExplainedTask{Name: t.name, Connection: t.on, SQL: diag.Redact(t.sent), Hints: t.usedHints(), Skipped: skipped, Notes: t.notes, Stages: stages})
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/dialect"
+	"millrace/internal/hint"
 	"millrace/internal/optimize"
 	"millrace/internal/plan"
 	"millrace/internal/sqlgen"
@@ -71,7 +72,7 @@ func (m *mapping) closeSnapshots() {
 // openRead readies one read, and calls use while it can be read. Its rows are counted as read.
 func (m *mapping) openRead(ctx context.Context, read *optimize.Read, use func(*connector.Rows) error) error {
 	first := m.sources[read.Sources[0]]
-	query := connector.Query{Columns: plan.Plain(read.Columns), Parallel: readers()}
+	query := connector.Query{Columns: plan.Plain(read.Columns), Parallel: hint.From(ctx).Number(hint.Parallel, readers())}
 	var reader connector.Reader
 	if read.Select == nil {
 		snapshot, err := first.reader.(connector.Source).Snapshot(ctx, nil)

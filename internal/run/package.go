@@ -99,8 +99,8 @@ func (r *Runner) once(ctx context.Context, path string, job *compile.Job, s *com
 
 // runSet gives a variable its value.
 func (s *step) runSet(ctx context.Context, set *compile.Set) error {
-	host := s.host(ctx, set.Connection, "")
 	return s.task(ctx, "set", set.Connection, func(ctx context.Context, t *task) error {
+		host := s.host(ctx, set.Connection, "")
 		p, err := s.render.Start(set.Value, host)
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/diag"
+	"millrace/internal/hint"
 	"millrace/internal/module"
 	"millrace/internal/table"
 	"millrace/internal/template"
@@ -71,6 +72,7 @@ func (s *step) query(ctx context.Context, t *task, on string, p *template.Progra
 	if err != nil {
 		return err
 	}
+	ctx, t.at = hint.With(ctx, t.hints.sets[on]), on
 	if t.sending(sql); s.dry != nil {
 		return nil
 	}
@@ -153,11 +155,12 @@ func (st *statement) forEachRow(ctx context.Context) error {
 		if st.on == nil {
 			return st.each(ctx, body, rows, nil)
 		}
-		st.notef("source: %s", st.sql)
+		st.notef("source: %s", st.sent)
 		progress := s.Observer.Rows(s.name, -1)
 		defer progress.End()
 		return s.guarded(ctx, st.def, st.on, func(in *session) error {
-			return st.each(ctx, body, rows, &sender{statement: st, to: in.Session.(connector.SQLSession), progress: progress})
+			return st.each(ctx, body, rows, &sender{statement: st, to: in.Session.(connector.SQLSession), progress: progress,
+				most: hint.From(ctx).Number(hint.BatchSize, math.MaxInt)})
 		})
 	})
 	if s.dry != nil && err == nil {
@@ -165,8 +168,11 @@ func (st *statement) forEachRow(ctx context.Context) error {
 			s.dry.after(template.Task, body)
 			s.dry.uncertain = true
 			if st.on != nil {
-				st.notef("for each row of: %s", st.sql)
-				st.sql = strings.TrimSpace(body.String())
+				st.notef("for each row of: %s", st.sent)
+				if !s.trying { // only the source can be planned
+					st.at = st.def.Connection
+					st.sending(strings.TrimSpace(body.String()))
+				}
 			}
 		}
 	}
@@ -229,6 +235,8 @@ type sender struct {
 	to       connector.SQLSession
 	progress Progress
 	logged   bool
+	// most is the number of statements that may be sent together.
+	most int
 
 	pending string
 	lists   [][]connector.Arg
@@ -239,7 +247,7 @@ type sender struct {
 
 func (s *sender) add(ctx context.Context, final template.Statement, r *row, number int64) error {
 	sql := strings.TrimSpace(final.SQL)
-	if sql != s.pending || len(final.Binds) == 0 {
+	if sql != s.pending || len(final.Binds) == 0 || len(s.lists) == s.most {
 		if err := s.flush(ctx, r); err != nil {
 			return err
 		}
@@ -259,6 +267,7 @@ func (s *sender) flush(ctx context.Context, r *row) (err error) {
 		return nil
 	}
 	if !s.logged {
+		s.at = s.def.Connection
 		s.sending(s.pending)
 		s.logged = true
 	}

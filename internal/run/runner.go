@@ -31,6 +31,8 @@ type Runner struct {
 	Environment string
 	Vars        expr.Values
 	Observer    Observer
+	// Hints, if set, is read as each task starts.
+	Hints HintTable
 	// Parallel is the most steps that run at once.
 	Parallel   int
 	NoOptimize bool
@@ -42,6 +44,8 @@ type Runner struct {
 	log     *repository.RunLog
 	slots   chan struct{}
 	schemas schemas
+	// trying says that a dry run's statements will be planned, so they can have no parameters.
+	trying bool
 
 	mu     sync.Mutex // guards Vars and what follows
 	steps  int

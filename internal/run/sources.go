@@ -104,8 +104,9 @@ func (m *mapping) place(ctx context.Context) error {
 	if err := typer.Fold(ctx, slots); err != nil {
 		return err
 	}
+	off := m.rulesOff(ctx)
 	if optimize.DropHidden(p); m.reach != optimize.Nothing {
-		optimize.Rewrite(p, &m.decisions)
+		optimize.Rewrite(p, &m.decisions, off...)
 	}
 	homes := map[*plan.Source]*optimize.Home{}
 	staged := false
@@ -129,7 +130,7 @@ func (m *mapping) place(ctx context.Context) error {
 		}
 		homes[scan.Source].InEngine, staged = s.relation != "", staged || shared
 	}
-	m.placement = optimize.Place(p, homes, m.home(m.to), m.reach, staged, &m.decisions)
+	m.placement = optimize.Place(p, homes, m.home(m.to), m.reach, staged, &m.decisions, off...)
 	m.collects = !m.placement.InTarget && m.to.DB != nil && slices.ContainsFunc(m.job.Tasks, func(t *compile.Task) bool {
 		return slices.ContainsFunc(t.Parts(), func(part compile.Part) bool { return module.NeedsFlow(*part.Program) })
 	})

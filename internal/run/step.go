@@ -14,6 +14,7 @@ import (
 	"millrace/internal/connector"
 	"millrace/internal/diag"
 	"millrace/internal/expr"
+	"millrace/internal/hint"
 	"millrace/internal/module"
 	"millrace/internal/optimize"
 	"millrace/internal/repository"
@@ -132,6 +133,7 @@ func (r *Runner) newStep(job *compile.Job, name string, previous *module.StepLog
 
 func (s *step) host(ctx context.Context, on, source string) *module.Host {
 	facts := s.facts
+	facts.Hints = hint.From(ctx)
 	facts.Open = func(name string) (*connection.Connection, error) { return s.open(ctx, name, s.writes(name)) }
 	if s.mapping != nil {
 		facts.Load = s.mapping

@@ -13,6 +13,7 @@ import (
 	"millrace/internal/connector"
 	"millrace/internal/diag"
 	"millrace/internal/dialect"
+	"millrace/internal/hint"
 	"millrace/internal/module"
 	"millrace/internal/repository"
 	"millrace/internal/table"
@@ -24,9 +25,11 @@ type task struct {
 	step     *step
 	name, on string
 	log      *repository.TaskLog
-	sql      string
-	rows     int64
-	notes    []string
+	// sql is the latest statement, and sent the same with the hints of the place that it is at.
+	sql, sent, at string
+	hints         taskHints
+	rows          int64
+	notes         []string
 	// ignorable says that a failure does not stop the step.
 	ignorable bool
 	// quiet leaves the task out of the log unless it sends SQL or fails.
@@ -40,13 +43,17 @@ func (t *task) notef(format string, args ...any) {
 
 // sending logs a statement before it is sent.
 func (t *task) sending(sql string) {
-	t.sql = sql
+	t.sql, t.sent = sql, sql
+	if sql != "" {
+		t.sent = t.hints.sets[t.at].Sent(sql)
+		t.warnOfHints(false)
+	}
 	switch {
 	case t.step.dry != nil || t.err != nil:
 	case t.log == nil:
-		t.log, t.err = t.step.log.StartTask(repository.NewTask{Name: t.name, Connection: t.on, SQL: sql})
+		t.log, t.err = t.step.log.StartTask(repository.NewTask{Job: t.step.job.Job, Name: t.name, Connection: t.on, SQL: t.sent, Hints: t.usedHints()})
 	default:
-		t.err = t.log.SetSQL(sql, nil)
+		t.err = t.log.SetSQL(t.sent, t.usedHints())
 	}
 }
 
@@ -55,8 +62,19 @@ var errNotDue = errors.New("not due")
 
 // task does some work as a named task, and logs it.
 func (s *step) task(ctx context.Context, name, on string, work func(context.Context, *task) error) error {
+	return s.listedTask(ctx, name, on, nil, work)
+}
+
+// listedTask is task for one of the job's own tasks, by whose place in the list hints may find it.
+func (s *step) listedTask(ctx context.Context, name, on string, built *compile.Task, work func(context.Context, *task) error) error {
 	t := &task{step: s, name: name, on: on}
-	err := plainly(work(ctx, t))
+	err := plainly(work(t.findHints(ctx, built), t))
+	if t.sql != "" && len(t.hints.rows) > 0 {
+		if t.hints.sets[t.at].Sent(t.sql) != t.sent { // the database refused a setting
+			t.sending(t.sql)
+		}
+		t.warnOfHints(err == nil)
+	}
 	result := repository.TaskResult{Status: statusOf(ctx, err), Rows: t.rows, Error: message(err), Notes: t.notes}
 	switch {
 	case errors.Is(err, errNotDue):
@@ -83,7 +101,7 @@ func (s *step) task(ctx context.Context, name, on string, work func(context.Cont
 // runTask runs one of the job's tasks, which has been through the step stage since it was built.
 func (s *step) runTask(ctx context.Context, def, built *compile.Task) error {
 	builtin := module.IsBuiltin(def.Pos)
-	err := s.task(ctx, def.Name, def.Connection, func(ctx context.Context, t *task) error {
+	err := s.listedTask(ctx, def.Name, def.Connection, built, func(ctx context.Context, t *task) error {
 		t.ignorable, t.quiet = def.IgnoreErrors, builtin
 		host := s.host(ctx, def.Connection, def.SourceConnection)
 		s.dry.staged(built, def)
@@ -138,7 +156,7 @@ func (s *step) perform(ctx context.Context, t *task, def *compile.Task, host *mo
 		if err != nil {
 			return err
 		}
-		st.program, st.format = def.SQL, template.Format{Rules: db.Dialect().Rules, Placeholder: db.Dialect().Param}
+		st.program, st.format = def.SQL, template.Format{Rules: db.Dialect().Rules, Placeholder: db.Dialect().Param, CheckHint: hint.Checker(db.Dialect())}
 	}
 	if def.Source != nil {
 		return st.forEachRow(ctx)
@@ -191,6 +209,11 @@ type statement struct {
 
 func (st *statement) once(ctx context.Context) error {
 	s, env := st.step, st.step.render.Env(st.host)
+	if s.trying && st.on != nil {
+		sql, err := s.render.Query(st.program, st.host, st.on.DB.Dialect())
+		st.sending(sql)
+		return err
+	}
 	p, err := s.render.Run(template.Task, st.program, env)
 	if err != nil {
 		return err

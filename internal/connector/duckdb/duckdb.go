@@ -13,6 +13,7 @@ import (
 	"millrace/internal/diag"
 	"millrace/internal/dialect"
 	"millrace/internal/duck"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -141,8 +142,10 @@ func (d *database) ExecDirect(ctx context.Context, sql string, args ...connector
 	}
 	var changed int64
 	err = d.file.Commit(func() error {
-		changed, err = l.Exec(ctx, sql, engineArgs(args)...)
-		return err
+		return tuned(ctx, d.engine, l.Conn, hint.For(ctx, sqlOf), func() error {
+			changed, err = l.Exec(ctx, sql, engineArgs(args)...)
+			return err
+		})
 	})
 	return changed, err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (s *session) Load(ctx context.Context, load connector.Load) (count int64, err error) {
-	err = s.run(ctx, func(c *duck.Conn) error {
+	err = s.tuned(ctx, func(c *duck.Conn) error {
 		count, err = Insert(ctx, c, s.db.qualified(load.Table.Name), load)
 		// Some of the rows may be in, and nothing can take only those out.
 		s.broken = err

@@ -20,6 +20,8 @@ type session struct {
 	broken  error
 	locked  map[string]bool
 	unlocks []func()
+	// last is the latest statement, if it ran.
+	last string
 }
 
 func (d *database) Begin(ctx context.Context) (connector.Session, error) {
@@ -97,8 +99,13 @@ func (s *session) lock(ctx context.Context, what string) error {
 }
 
 func (s *session) Describe(ctx context.Context, name table.Name) (t *table.Table, err error) {
+	if s.missing(ctx, name) {
+		return nil, fmt.Errorf("%w: %s", connector.ErrNotFound, name)
+	}
 	err = s.run(ctx, func(*duck.Conn) error {
-		t, err = s.db.describe(ctx, s.link, name, true)
+		if t, err = s.justMade(ctx, name); t == nil && err == nil {
+			t, err = s.db.describe(ctx, s.link, name, true)
+		}
 		return err
 	})
 	return t, err
@@ -114,19 +121,23 @@ func (s *session) HasRows(ctx context.Context, t *table.Table) (has bool, err er
 }
 
 func (s *session) Read(ctx context.Context, q connector.Query) (*connector.Rows, error) {
-	return read(ctx, q, s.run)
+	return read(ctx, q, lender(s.run).tuned(ctx, s.db.engine))
 }
 
 func (s *session) Exec(ctx context.Context, sql string, args ...connector.Arg) (changed int64, err error) {
-	err = s.run(ctx, func(c *duck.Conn) error {
-		changed, err = c.Exec(ctx, sql, engineArgs(args)...)
+	err = s.tuned(ctx, func(c *duck.Conn) error {
+		s.last = ""
+		if changed, err = c.Exec(ctx, sql, engineArgs(args)...); err == nil {
+			s.last = sql
+		}
 		return err
 	})
 	return changed, err
 }
 
 func (s *session) ExecEach(ctx context.Context, sql string, args [][]connector.Arg) (changed int64, done int, err error) {
-	err = s.run(ctx, func(c *duck.Conn) error {
+	s.last = ""
+	err = s.tuned(ctx, func(c *duck.Conn) error {
 		statement, err := c.Prepare(ctx, sql)
 		if err != nil {
 			return err

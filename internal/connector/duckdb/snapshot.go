@@ -8,6 +8,7 @@ import (
 	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/duck"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -16,11 +17,12 @@ const readers = 4
 
 // snapshot is several transactions that began with no commit between them, since a connection streams one query at a time.
 type snapshot struct {
-	file  *duck.File
-	state int
-	links []*link
-	free  chan *link
-	once  sync.Once
+	engine *duck.Engine
+	file   *duck.File
+	state  int
+	links  []*link
+	free   chan *link
+	once   sync.Once
 }
 
 func (d *database) Snapshot(ctx context.Context, _ []table.Name) (connector.Snapshot, error) {
@@ -28,7 +30,7 @@ func (d *database) Snapshot(ctx context.Context, _ []table.Name) (connector.Snap
 		release, err := d.file.Hold(ctx, false, d.cfg.Notify)
 		return &engineReader{d.engine, release}, err
 	}
-	s := &snapshot{file: d.file, free: make(chan *link, readers)}
+	s := &snapshot{engine: d.engine, file: d.file, free: make(chan *link, readers)}
 	for range readers {
 		l, err := d.connect(ctx, false)
 		if err != nil {
@@ -79,7 +81,7 @@ func (s *snapshot) revive(ctx context.Context, l *link) error {
 }
 
 func (s *snapshot) Read(ctx context.Context, q connector.Query) (*connector.Rows, error) {
-	return read(ctx, q, s.with)
+	return read(ctx, q, lender(s.with).tuned(ctx, s.engine))
 }
 
 func (s *snapshot) Close() error {
@@ -92,7 +94,7 @@ func (s *snapshot) Close() error {
 }
 
 // read readies a query, on connections that with lends.
-func read(ctx context.Context, q connector.Query, with func(context.Context, func(*duck.Conn) error) error) (*connector.Rows, error) {
+func read(ctx context.Context, q connector.Query, with lender) (*connector.Rows, error) {
 	var query *duck.Query
 	err := with(ctx, func(c *duck.Conn) (err error) {
 		query, err = c.Query(ctx, q.SQL, engineArgs(q.Args), q.Columns)
@@ -114,6 +116,9 @@ type engineReader struct {
 }
 
 func (r *engineReader) Read(ctx context.Context, q connector.Query) (*connector.Rows, error) {
+	if len(hint.For(ctx, sqlOf).Settings()) > 0 { // with no EngineSQL, which a target would run without them
+		return read(ctx, q, lender(r.lend).tuned(ctx, r.engine))
+	}
 	return EngineRows(ctx, r.engine, q.SQL, q.Columns)
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -29,8 +31,10 @@ func (s *session) Load(ctx context.Context, load connector.Load) (count int64, e
 		return 0, fmt.Errorf("there is no column to load into %s", load.Table.Name)
 	}
 	err = s.change(func() error {
-		count, err = s.c.load(ctx, load)
-		return err
+		return s.c.tuned(ctx, hint.For(ctx, sqlOf), func() error {
+			count, err = s.c.load(ctx, load)
+			return err
+		})
 	})
 	return count, err
 }
@@ -45,7 +49,8 @@ func (c *conn) load(ctx context.Context, load connector.Load) (int64, error) {
 				(from.Kind == column.Type.Kind || from.Kind.IsExact() && column.Type.Kind.IsExact())
 		}
 	}
-	l := &loader{c: c, Load: load}
+	l := &loader{c: c, Load: load, hints: hint.For(ctx, sqlOf)}
+	l.mostRows = l.hints.Number(hint.BatchSize, math.MaxInt)
 	for _, column := range load.Columns {
 		l.casts = append(l.casts, castFor(column, wire))
 	}
@@ -93,6 +98,9 @@ type loader struct {
 	connector.Load
 	c     *conn
 	casts []cast
+	hints *hint.Set
+	// mostRows ends a statement, at the end of a batch for LOAD DATA.
+	mostRows int
 
 	mu sync.Mutex
 	// insert is the present INSERT, of which head bytes come before the rows. It is nil for LOAD DATA.
@@ -130,8 +138,9 @@ func (l *loader) begin() error {
 		return err
 	}
 	l.insert = []byte("INSERT INTO " + sqlOf.Table(l.Table.Name) + " (" + sqlOf.QuoteAll(table.Names(l.Columns)) + ") VALUES ")
-	l.head = len(l.insert)
 	l.Sending(string(l.insert) + "…")
+	l.insert = []byte(l.hints.Place(string(l.insert)))
+	l.head = len(l.insert)
 	return nil
 }
 
@@ -174,7 +183,7 @@ func (l *loader) addLines(data []byte, rows int) error {
 			return err
 		}
 	}
-	if l.bytes < loadBytes {
+	if l.bytes < loadBytes && l.rows < l.mostRows {
 		return nil
 	}
 	return l.end()
@@ -194,7 +203,7 @@ func (l *loader) addRows(data []byte) error {
 			row, line = append(append(row, c.after...), ','), line[end+1:]
 		}
 		row[len(row)-1] = ')'
-		if len(l.insert)+len(row) > min(insertBytes, l.c.maxPacket-2) {
+		if len(l.insert)+len(row) > min(insertBytes, l.c.maxPacket-2) || l.rows == l.mostRows {
 			if err := l.end(); err != nil {
 				return err
 			}

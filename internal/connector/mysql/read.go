@@ -13,6 +13,7 @@ import (
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -22,13 +23,14 @@ type reading struct {
 	query   connector.Query
 	columns []table.Column
 	wire    bool
+	hints   *hint.Set
 	// unread counts the parts that are left, and nulls the invalid dates of each column that became NULL.
 	unread atomic.Int64
 	nulls  []atomic.Int64
 }
 
 func (c *conn) prepareRead(ctx context.Context, q connector.Query) (*reading, error) {
-	r := &reading{db: c.db, query: q, columns: q.Columns, wire: true}
+	r := &reading{db: c.db, query: q, columns: q.Columns, wire: true, hints: hint.For(ctx, sqlOf)}
 	return r, c.prepared(ctx, q.SQL, func(s *statement) error {
 		if len(s.fields) == 0 {
 			return errors.New("the statement is not a query")
@@ -57,7 +59,9 @@ func (r *reading) rows(shares []string, with func(context.Context, func(*conn) e
 	r.unread.Store(int64(len(shares)))
 	for _, sql := range shares {
 		read := func(ctx context.Context, open func(*scan) sink) error {
-			err := with(ctx, func(c *conn) error { return r.stream(ctx, c, sql, open) })
+			err := with(ctx, func(c *conn) error {
+				return c.tuned(ctx, r.hints, func() error { return r.stream(ctx, c, r.hints.Place(sql), open) })
+			})
 			if err == nil && r.unread.Add(-1) == 0 {
 				r.tell()
 			}

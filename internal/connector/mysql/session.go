@@ -8,6 +8,7 @@ import (
 
 	"millrace/internal/connector"
 	"millrace/internal/diag"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -108,8 +109,11 @@ func (s *session) Exec(ctx context.Context, sql string, args ...connector.Arg) (
 
 func (s *session) ExecEach(ctx context.Context, sql string, args [][]connector.Arg) (changed int64, done int, err error) {
 	err = s.change(func() error {
-		changed, done, err = s.c.runEach(ctx, sql, args)
-		return err
+		hints := hint.For(ctx, sqlOf)
+		return s.c.tuned(ctx, hints, func() error {
+			changed, done, err = s.c.runEach(ctx, hints.Place(sql), args)
+			return err
+		})
 	})
 	return changed, done, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 	"millrace/internal/template"
 )
@@ -155,8 +156,17 @@ func (c *conn) runEach(ctx context.Context, sql string, lists [][]connector.Arg)
 	return changed, done, err
 }
 
-// run runs SQL that users or modules wrote.
+// run runs SQL that users or modules wrote, under its hints.
 func (c *conn) run(ctx context.Context, sql string, args []connector.Arg) (changed int64, err error) {
+	hints := hint.For(ctx, sqlOf)
+	err = c.tuned(ctx, hints, func() error {
+		changed, err = c.runAsIs(ctx, hints.Place(sql), args)
+		return err
+	})
+	return changed, err
+}
+
+func (c *conn) runAsIs(ctx context.Context, sql string, args []connector.Arg) (changed int64, err error) {
 	if err := c.goHome(ctx); err != nil {
 		return 0, err
 	}

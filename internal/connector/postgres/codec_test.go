@@ -22,7 +22,7 @@ func BenchmarkCodec(b *testing.B) {
 	r, err := c.prepareRead(b.Context(), connector.Query{SQL: orderLines})
 	check(b, err)
 	var tuples []byte
-	check(b, c.stream(b.Context(), orderLines, parameters{}, func(data []byte, _ int) error {
+	check(b, c.stream(b.Context(), nil, orderLines, parameters{}, func(data []byte, _ int) error {
 		tuples = append(tuples, data...)
 		return nil
 	}))

@@ -11,6 +11,7 @@ import (
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -47,8 +48,17 @@ func bind(args []connector.Arg) (parameters, error) {
 	return p, nil
 }
 
-// run runs users' SQL, and gives the rows changed and the tag of each statement that finished.
+// run runs users' SQL under its hints, and gives the rows changed and the tag of each statement that finished.
 func (c *conn) run(ctx context.Context, sql string, args []connector.Arg) (changed int64, tags []string, err error) {
+	hints := hint.For(ctx, sqlOf)
+	err = c.tuned(ctx, hints, func() error {
+		changed, tags, err = c.runAsIs(ctx, hints.Place(sql), args)
+		return err
+	})
+	return changed, tags, err
+}
+
+func (c *conn) runAsIs(ctx context.Context, sql string, args []connector.Arg) (changed int64, tags []string, err error) {
 	params, err := bind(args)
 	if err != nil {
 		return 0, nil, err

@@ -8,6 +8,7 @@ import (
 	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/diag"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -99,7 +100,7 @@ func (s *session) Load(ctx context.Context, load connector.Load) (int64, error) 
 	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN (%s)",
 		sqlOf.Table(load.Table.Name), sqlOf.QuoteAll(table.Names(load.Columns)), strings.Join(options, ", "))
 	load.Sending(sql)
-	return s.c.copyIn(ctx, sql, func(ctx context.Context, out *feed) error {
+	fill := func(ctx context.Context, out *feed) error {
 		out.sent = load.Sent
 		if err := out.send([]byte(header), 0); err != nil {
 			return err
@@ -121,5 +122,12 @@ func (s *session) Load(ctx context.Context, load connector.Load) (int64, error) 
 			return err
 		}
 		return out.send([]byte(trailer), 0)
+	}
+	var count int64
+	hints := hint.For(ctx, sqlOf)
+	err = s.c.tuned(ctx, hints, func() error {
+		count, err = s.c.copyIn(ctx, hints.Place(sql), fill)
+		return err
 	})
+	return count, err
 }

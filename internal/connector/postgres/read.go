@@ -7,6 +7,7 @@ import (
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -20,6 +21,7 @@ type reading struct {
 	sent    []uint32 // the type in which each column arrives; 0 for one that is cast to text
 	wire    bool
 	params  parameters
+	hints   *hint.Set
 }
 
 // streamer runs a query on whichever connection is right for it.
@@ -34,7 +36,7 @@ func (c *conn) prepareRead(ctx context.Context, q connector.Query) (*reading, er
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{columns: q.Columns, params: params}
+	r := &reading{columns: q.Columns, params: params, hints: hint.For(ctx, sqlOf)}
 	if r.columns == nil {
 		if r.columns, err = c.resultColumns(ctx, fields); err != nil {
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"millrace/internal/connector"
+	"millrace/internal/hint"
 	"millrace/internal/table"
 )
 
@@ -93,7 +94,7 @@ func (s *session) Read(ctx context.Context, q connector.Query) (*connector.Rows,
 	}
 	// Stopping early cancels the query, which must not take the transaction with it.
 	return r.rows(q.SQL, []string{q.SQL}, func(ctx context.Context, query string, params parameters, emit emitTuples) error {
-		return s.Try(ctx, func() error { return s.c.stream(ctx, query, params, emit) })
+		return s.Try(ctx, func() error { return s.c.stream(ctx, r.hints, query, params, emit) })
 	}), nil
 }
 
@@ -114,11 +115,15 @@ func (s *session) Exec(ctx context.Context, sql string, args ...connector.Arg) (
 	return changed, s.settle(err)
 }
 
-func (s *session) ExecEach(ctx context.Context, sql string, args [][]connector.Arg) (int64, int, error) {
+func (s *session) ExecEach(ctx context.Context, sql string, args [][]connector.Arg) (changed int64, done int, err error) {
 	if err := s.usable(); err != nil {
 		return 0, 0, err
 	}
-	changed, done, err := s.c.runEach(ctx, sql, args)
+	hints := hint.For(ctx, sqlOf)
+	err = s.c.tuned(ctx, hints, func() error {
+		changed, done, err = s.c.runEach(ctx, hints.Place(sql), args)
+		return err
+	})
 	return changed, done, s.settle(err)
 }
 

@@ -163,7 +163,7 @@ func (s *snapshot) Read(ctx context.Context, q connector.Query) (*connector.Rows
 	safe := q.Table != nil && !q.Table.View && s.locked[q.Table.Name]
 	return r.rows(q.SQL, shares, func(ctx context.Context, query string, params parameters, emit emitTuples) error {
 		return s.with(ctx, func(c *conn) error {
-			if err := c.stream(ctx, query, params, emit); err != nil || safe {
+			if err := c.stream(ctx, r.hints, query, params, emit); err != nil || safe {
 				return err
 			}
 			return c.checkRewrites(ctx)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"millrace/internal/hint"
 )
 
 // What binary COPY has before and after its tuples.
@@ -30,18 +32,22 @@ func copies(query string, params parameters) bool {
 	return len(params.values) == 0 && !notCopied.MatchString(query)
 }
 
-// stream runs a query and emits its tuples. Where COPY cannot run it,
-// a plain result row in binary is laid out just as its tuples are.
-func (c *conn) stream(ctx context.Context, query string, params parameters, emit emitTuples) error {
+// stream runs a query under its hints, and emits its tuples.
+func (c *conn) stream(ctx context.Context, hints *hint.Set, query string, params parameters, emit emitTuples) error {
+	return c.tuned(ctx, hints, func() error { return c.fetch(ctx, hints, query, params, emit) })
+}
+
+// fetch uses COPY where it can. Elsewhere a plain result row in binary is laid out just as its tuples are.
+func (c *conn) fetch(ctx context.Context, hints *hint.Set, query string, params parameters, emit emitTuples) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var refused error
 	err := c.do(ctx, func() error {
 		out := c.pg.Frontend()
 		if copies(query, params) {
-			out.Send(&pgproto3.Query{String: copyOut(query)})
+			out.Send(&pgproto3.Query{String: hints.Place(copyOut(query))})
 		} else {
-			out.Send(&pgproto3.Parse{Query: query, ParameterOIDs: params.types})
+			out.Send(&pgproto3.Parse{Query: hints.Place(query), ParameterOIDs: params.types})
 			out.Send(&pgproto3.Bind{Parameters: params.values, ResultFormatCodes: []int16{1}})
 			out.Send(&pgproto3.Execute{})
 			out.Send(&pgproto3.Sync{})

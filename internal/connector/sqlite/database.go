@@ -129,7 +129,8 @@ func (d *database) ExecDirect(ctx context.Context, sql string, args ...connector
 	if err := s.conn.exec(ctx, "rollback"); err != nil {
 		return 0, err
 	}
-	changed, err := s.script(ctx, sql, args, func(step func() error) error {
+	changed, err := s.script(ctx, sql, args, func(untuned func() error) error {
+		step := func() error { return s.conn.tuned(ctx, untuned) }
 		if held, _ := d.held(reading); held {
 			return d.await(ctx, writing, reading, step)
 		}

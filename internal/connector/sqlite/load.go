@@ -35,7 +35,7 @@ type loader struct {
 }
 
 func (s *session) Load(ctx context.Context, load connector.Load) (count int64, err error) {
-	err = s.use(func() error {
+	err = s.tuned(ctx)(func() error {
 		declared, err := s.conn.declarations(ctx, load.Table.Name.Name)
 		if err != nil {
 			return err

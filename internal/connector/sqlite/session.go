@@ -91,7 +91,7 @@ func (s *session) HasRows(ctx context.Context, t *table.Table) (bool, error) {
 }
 
 func (s *session) Read(ctx context.Context, q connector.Query) (*connector.Rows, error) {
-	return s.conn.read(ctx, q, s.use)
+	return s.conn.read(ctx, q, s.tuned(ctx))
 }
 
 // prepare readies one statement that may write.
@@ -108,7 +108,7 @@ func (s *session) prepare(ctx context.Context, sql string) (*statement, error) {
 }
 
 func (s *session) Exec(ctx context.Context, sql string, args ...connector.Arg) (int64, error) {
-	return s.script(ctx, sql, args, s.use)
+	return s.script(ctx, sql, args, s.tuned(ctx))
 }
 
 // script runs each statement of sql inside around, which may try it again.
@@ -140,7 +140,7 @@ func (s *session) script(ctx context.Context, sql string, args []connector.Arg, 
 }
 
 func (s *session) ExecEach(ctx context.Context, sql string, lists [][]connector.Arg) (changed int64, done int, err error) {
-	err = s.use(func() error {
+	err = s.tuned(ctx)(func() error {
 		st, err := s.prepare(ctx, sql)
 		if err != nil {
 			return err

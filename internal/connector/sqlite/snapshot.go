@@ -21,6 +21,8 @@ type snapshot struct {
 
 	mu     sync.RWMutex // held for reading by each part that is being read
 	closed atomic.Bool
+	// pragmas is held for writing by a query that has hints, and for reading by the others.
+	pragmas sync.RWMutex
 }
 
 func (d *database) Snapshot(ctx context.Context, _ []table.Name) (connector.Snapshot, error) {
@@ -124,7 +126,7 @@ func (s *snapshot) use(work func() error) error {
 }
 
 func (s *snapshot) Read(ctx context.Context, q connector.Query) (*connector.Rows, error) {
-	return s.conn.read(ctx, q, s.use)
+	return s.conn.read(ctx, q, s.tuned(ctx))
 }
 
 func (s *snapshot) Close() error {
