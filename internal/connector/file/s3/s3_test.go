@@ -78,8 +78,8 @@ func keys(t *testing.T, s *store) string {
 	return strings.Join(all, " ")
 }
 
-func uploads(t *testing.T, s *store, key string) int {
-	found, err := testserver.S3Client(t).ListMultipartUploads(t.Context(), s.bucket, key, "", "", "", 100)
+func uploads(t *testing.T, s *store) int {
+	found, err := testserver.S3Client(t).ListMultipartUploads(t.Context(), s.bucket, "t.csv", "", "", "", 100)
 	check(t, err)
 	return len(found.Uploads)
 }
@@ -106,8 +106,8 @@ func TestAnotherWriteIsNeverLost(t *testing.T) {
 				t.Errorf("%d bytes over %s: got %v", len(data), theirs, err)
 			}
 			check(t, c.Release())
-			if string(contents(t, s, "t.csv")) != theirs || keys(t, s) != "t.csv" || uploads(t, s, "t.csv") > 0 {
-				t.Errorf("%d bytes over %s: left %s and %d uploads", len(data), theirs, keys(t, s), uploads(t, s, "t.csv"))
+			if string(contents(t, s, "t.csv")) != theirs || keys(t, s) != "t.csv" || uploads(t, s) > 0 {
+				t.Errorf("%d bytes over %s: left %s and %d uploads", len(data), theirs, keys(t, s), uploads(t, s))
 			}
 		}
 	}
@@ -127,16 +127,16 @@ func TestNextRunCleansUpAfterDeadOne(t *testing.T) {
 	s := storeAt(t, url)
 	dead, _ := prepared(t, s, large())
 	close(dead.(*claim).lock.stop)
-	if keys(t, s) != ".t.csv.millrace-lock" || uploads(t, s, "t.csv") != 1 {
-		t.Fatalf("before publishing: %s and %d uploads", keys(t, s), uploads(t, s, "t.csv"))
+	if keys(t, s) != ".t.csv.millrace-lock" || uploads(t, s) != 1 {
+		t.Fatalf("before publishing: %s and %d uploads", keys(t, s), uploads(t, s))
 	}
 	left := filepath.Join(os.TempDir(), "millrace-files-1")
 	check(t, errors.Join(os.Mkdir(left, 0o700), os.WriteFile(left+"/1.part", nil, 0o600)))
 
 	next, draft := prepared(t, storeAt(t, url), large()[1:])
 	check(t, errors.Join(next.Publish(t.Context(), draft), next.Release()))
-	if !bytes.Equal(contents(t, s, "t.csv"), large()[1:]) || keys(t, s) != "t.csv" || uploads(t, s, "t.csv") > 0 {
-		t.Errorf("left %s and %d uploads", keys(t, s), uploads(t, s, "t.csv"))
+	if !bytes.Equal(contents(t, s, "t.csv"), large()[1:]) || keys(t, s) != "t.csv" || uploads(t, s) > 0 {
+		t.Errorf("left %s and %d uploads", keys(t, s), uploads(t, s))
 	}
 	if folders, _ := filepath.Glob(os.TempDir() + "/*"); len(folders) != 2 || folders[0] == left {
 		t.Errorf("want the folders of the two open stores, got %v", folders)
