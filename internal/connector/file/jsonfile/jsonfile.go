@@ -5,9 +5,11 @@ package jsonfile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"millrace/internal/connector"
 	"millrace/internal/connector/file"
 	"millrace/internal/diag"
 	"millrace/internal/table"
@@ -38,11 +40,25 @@ type source struct {
 	keys map[string]string
 }
 
+// emptyError counts as no table, so that any rows can be added to the file.
+type emptyError struct{}
+
+func (emptyError) Error() string { return "the file has no rows, and so no columns" }
+
+func (emptyError) Unwrap() error { return connector.ErrNotFound }
+
 func (format) Describe(ctx context.Context, files []file.File, options file.Options) (*file.Contents, error) {
 	s := &source{files: files, options: options, keys: map[string]string{}}
 	surveys, rows, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(surveys)+len(options.Columns) == 0 {
+		var why error = emptyError{}
+		if rows > 0 {
+			why = errors.New("no row has a key")
+		}
+		return nil, diag.Failf(diag.Pos{File: files[0].Name}, "%w", why).Hintf("to read it all the same, name its columns in the option columns")
 	}
 	t := table.Table{Inferred: true, Rows: rows}
 	for _, v := range surveys {
@@ -65,7 +81,7 @@ func (format) Describe(ctx context.Context, files []file.File, options file.Opti
 	}
 	for i := range t.Columns {
 		c := &t.Columns[i]
-		key, mixed := c.Name, false
+		key := c.Name
 		if key == "" {
 			for c.Name = fmt.Sprint("column_", i+1); slices.Contains(names, c.Name); {
 				c.Name += "_"
@@ -75,6 +91,7 @@ func (format) Describe(ctx context.Context, files []file.File, options file.Opti
 		if s.keys[c.Name] = key; c.Type.Kind != "" {
 			continue
 		}
+		var mixed bool
 		if c.Type, mixed = surveys[i].judge(); mixed {
 			t.Notices = append(t.Notices, fmt.Sprintf("%s: column %q is json, because its values are of several kinds; for another type, set the option columns",
 				files[surveys[i].first[0]].Name, c.Name))

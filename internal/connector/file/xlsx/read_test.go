@@ -140,6 +140,7 @@ func TestRead(t *testing.T) {
 		{"Sales;a|=2023|=2024;x|=1|=2;y|=3|=4", "a:text 2023:bigint 2024:bigint /x|1|2", nil},
 		{"a|b;=1|=2|x|y;=3|=4|x|y", "a:bigint b:bigint column_3:text column_4:text /1|2", nil},
 		{"a|b;=1|=2;;=3|=4", "/1|2/∅|∅/3|4.", settings{"empty_rows": "keep"}},
+		{"a|b;x|=2;Total:|=2", `row 3 begins with "Total:"`, nil},
 		{"x|y;a|b;=1|=2", "a:bigint b:bigint /1|2.", settings{"skip": "1"}},
 		{"=1||x", "n:text column_2:text column_3:text /1|∅|x.", settings{"header": "false", "columns": "n text"}},
 		{"a;=1;=4.75", `cell A3 of t.xlsx: "4.75" does not fit integer`, settings{"columns": "a int"}},
@@ -169,6 +170,22 @@ func TestWorkbooks(t *testing.T) {
 	} {
 		if got := dump(t, c.path, settings{"sheet": c.sheet}, connector.Query{}); !strings.Contains(got, c.want) {
 			t.Errorf("got %.300s\nwant %s", got, c.want)
+		}
+	}
+}
+
+func TestOtherSheetsAreNeverLost(t *testing.T) {
+	path := saved(t, "", sheetOf("a;x"), sheetOf("b;y"))
+	f, err := file.Open(connector.Config{URL: path, Options: settings{"sheet": "s1"}, Write: true, Notify: func(string) {}}, New())
+	check(t, err)
+	s, err := f.Begin(t.Context())
+	check(t, err)
+	defer s.Close()
+	columns := []table.Column{{Name: "a", Type: table.Of(table.Text)}}
+	for _, overwrite := range []bool{true, false} {
+		_, err = s.Load(t.Context(), connector.Load{Table: &table.Table{Columns: columns}, Columns: columns, Rows: &connector.Rows{}, Overwrite: overwrite})
+		if err == nil || !strings.Contains(err.Error(), "has 2 sheets") {
+			t.Errorf("got %v", err)
 		}
 	}
 }

@@ -48,6 +48,9 @@ func (format) Write(ctx context.Context, out file.Output) (int64, error) {
 	if err := w.arrange(name); err != nil {
 		return 0, err
 	}
+	if err := keepSheets(out); err != nil {
+		return 0, err
+	}
 	if out.Old != nil {
 		var err error
 		if w.old, err = open(*out.Old); err != nil {
@@ -80,6 +83,23 @@ func (format) Write(ctx context.Context, out file.Output) (int64, error) {
 		return cmp.Or(archive.SetComment(signature), archive.Close())
 	})
 	return w.rows, err
+}
+
+// keepSheets refuses to replace a workbook of several sheets, since a table is only one of them.
+// A local file is written in the folder .NAME.millrace beside the one that it replaces.
+func keepSheets(out file.Output) error {
+	dir, folder := filepath.Split(filepath.Dir(out.Path))
+	name, beside := strings.CutSuffix(strings.TrimPrefix(folder, "."), ".millrace")
+	if !beside {
+		return nil
+	}
+	if old, err := open(file.File{Path: dir + name, Name: out.Name}); err == nil {
+		defer old.close()
+		if len(old.sheets) > 1 {
+			return old.failf("the workbook has %d sheets, and writing it would leave only one", len(old.sheets)).Hintf("write to a new file, or remove this one first")
+		}
+	}
+	return nil
 }
 
 // arrange checks the names, and finds the values of each column of the sheet.

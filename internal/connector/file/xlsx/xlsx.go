@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"millrace/internal/connector/file"
 	"millrace/internal/connector/file/cell"
@@ -139,11 +140,15 @@ func (s *source) add(ctx context.Context, f file.File) error {
 func (s *source) survey(ctx context.Context, w *workbook, h *head) ([]*survey, error) {
 	surveys := make([]*survey, mostColumns)
 	last, gaps := h.line, 0
+	var label []byte
 	merged, err := w.eachRow(ctx, h.sheet, h.line, func(r *rows) (bool, error) {
 		if r.line <= h.line || r.isEmpty() {
 			return true, nil
 		}
 		gaps, last, s.rows = gaps+r.line-last-1, r.line, s.rows+1
+		if label = label[:0]; len(r.values) > 0 {
+			label = append(label, r.values[0].text...)
+		}
 		for _, v := range r.values {
 			if surveys[v.column] == nil {
 				surveys[v.column] = newSurvey(s.options.Style)
@@ -159,6 +164,9 @@ func (s *source) survey(ctx context.Context, w *workbook, h *head) ([]*survey, e
 		s.rows += int64(gaps)
 	} else if gaps > 0 {
 		s.noticef(h.File, "skipped empty rows (%d); to read them as NULLs, set the option empty_rows to keep", gaps)
+	}
+	if slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.ToLower(strings.Trim(string(label), " :"))) {
+		s.noticef(h.File, "row %d begins with %q and is read as data; if it is a row of totals, remove it or filter it out", last, label)
 	}
 	if merged != "" {
 		s.noticef(h.File, "merged cells, such as %s, give their value once and are NULL elsewhere", merged)

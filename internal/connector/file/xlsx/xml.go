@@ -47,7 +47,8 @@ func (t *tags) until(end string) ([]byte, bool) {
 			break
 		}
 		t.data, t.at = slices.Grow(append(t.data[:0], rest...), max(64<<10, len(rest))), 0
-		n, err := t.from.Read(t.data[len(t.data):cap(t.data)])
+		// A reader repeats its error, so one that comes with data can wait for the next call.
+		n, err := io.ReadFull(t.from, t.data[len(t.data):cap(t.data)])
 		if t.data = t.data[:len(t.data)+n]; n == 0 {
 			t.err = err
 		}
