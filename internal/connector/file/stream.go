@@ -2,6 +2,7 @@ package file
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -80,23 +82,22 @@ func (f File) OpenText(e encoding.Encoding) (io.ReadCloser, error) {
 
 // eagerFile sends its bytes to disk as they come, so that the final sync has little left to wait for.
 type eagerFile struct {
-	file          *os.File
-	written, sent int64
+	file     *os.File
+	unsynced int
+	// syncs keeps the first failure, which the system reports only once.
+	syncs errgroup.Group
 }
 
 func (f *eagerFile) Write(data []byte) (int, error) {
-	const step = 4 << 20
+	const step = 8 << 20
 	n, err := f.file.Write(data)
-	// Whole steps leave out the last page, which is still being written.
-	if f.written += int64(n); f.written-f.sent >= step {
-		size := (f.written - f.sent) / step * step
-		startWriteback(f.file, f.sent, size)
-		f.sent += size
+	if f.unsynced += n; f.unsynced >= step && f.syncs.TryGo(f.file.Sync) {
+		f.unsynced = 0
 	}
 	return n, err
 }
 
-func (f *eagerFile) Close() error { return f.file.Close() }
+func (f *eagerFile) Close() error { return errors.Join(f.syncs.Wait(), f.file.Close()) }
 
 type unclosed struct{ io.Writer }
 
@@ -111,7 +112,9 @@ func (f File) Create() (io.WriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &eagerFile{file: file}, nil
+	eager := &eagerFile{file: file}
+	eager.syncs.SetLimit(1)
+	return eager, nil
 }
 
 // Fill lets write make the file's contents, which are compressed as the extension of its Name says.
