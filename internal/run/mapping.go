@@ -57,7 +57,7 @@ func (s *step) runMapping(ctx context.Context) error {
 	if err := m.place(ctx); err != nil {
 		return err
 	}
-	err := s.runTasks(ctx)
+	err := m.blameType(ctx, s.runTasks(ctx))
 	if err == nil {
 		s.schemas.use(m.to, m.target.Schema, m.to.Scratch())
 	}

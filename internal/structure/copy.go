@@ -87,6 +87,7 @@ func (c *Copy) Plan(ctx context.Context, scenario *compile.Scenario) (err error)
 			ties = append(ties, existing.ForeignKeys...)
 			c.skipComputed(t, existing)
 		} else if !t.exists {
+			c.boundKeys(t)
 			declared, err := c.create(ctx, t)
 			if ties = append(ties, declared...); err != nil {
 				return err

@@ -18,7 +18,7 @@ var (
 	bits    = regexp.MustCompile(`^[bB]'([01]{1,64})'$`)
 	quoted  = regexp.MustCompile(`(?s)^'((?:[^']|'')*)'$`)
 	// A cast with a length may change the value, so it is left alone.
-	cast    = regexp.MustCompile(`(?is)^(?:(.*)::[\w ."]+|cast\((.*) as [\w ]+\))$`)
+	cast    = regexp.MustCompile(`(?is)^(?:(.*)::[\w ."[\]]+|cast\((.*) as [\w ]+\))$`)
 	present = regexp.MustCompile(`(?i)^((now|current_timestamp|localtimestamp|transaction_timestamp|statement_timestamp|get_current_timestamp)(\(\d?\))?|datetime\('now'\))$`)
 	today   = regexp.MustCompile(`(?i)^((current_date|curdate|today)(\(\))?|date\('now'\))$`)
 	escapes = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00", `\Z`, "\x1a", `\'`, `'`, `''`, `'`)

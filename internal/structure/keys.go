@@ -37,6 +37,25 @@ func (c *Copy) localKey(t *Table, key table.Reference) (table.Reference, string)
 	return key, ""
 }
 
+// boundKeys gives a foreign key's strings the bound that their parent's key was given, where a key must have one.
+func (c *Copy) boundKeys(t *Table) {
+	if c.d.Arrange == nil || c.like {
+		return
+	}
+	for _, key := range t.has.ForeignKeys {
+		if _, reason := c.localKey(t, key); reason != "" {
+			continue
+		}
+		for i, name := range key.Columns {
+			own := &t.columns[slices.Index(table.Names(t.columns), name)]
+			if parent, _ := c.bySource[key.Parent].column(key.ParentColumns[i]); c.unbounded(*own) && !c.unbounded(parent) && parent.Type.Length > 0 {
+				own.Type = table.Type{Kind: parent.Type.Kind, Length: parent.Type.Length}
+			}
+		}
+	}
+	t.columns = c.d.Layout(t.columns, t.Job.Key)
+}
+
 func (c *Copy) keyClause(key table.Reference) string {
 	sql := fmt.Sprintf("constraint %s foreign key (%s) references %s (%s)",
 		c.d.Quote(key.Name), c.d.QuoteAll(key.Columns), c.d.Table(key.Parent), c.d.QuoteAll(key.ParentColumns))

@@ -138,10 +138,11 @@ func (o *objects) make(what, schema, sql string) {
 
 // prepare adds the job that makes the objects, before all others.
 func (o *objects) prepare() error {
+	makes := slices.ContainsFunc(o.Tables, func(t *Table) bool { return !t.exists })
 	for _, s := range o.freeSequences() {
 		if o.hasSequences() {
 			o.sequence(s, o.Place(s.Name))
-		} else if !o.made[s] {
+		} else if !o.made[s] && makes {
 			o.statements = append(o.statements, compile.Statement{Omission: table.Omission{What: "sequence " + s.Name.String(), Reason: o.d.Product + " has no sequences"}})
 		}
 	}

@@ -94,7 +94,7 @@ func (c *Copy) order(ctx context.Context, keys []table.Reference) error {
 		case g.cyclic:
 			err = diag.Usagef(diag.Pos{}, "the foreign keys among %s form a cycle, so no table can be loaded first", g.names()).
 				Hintf("drop one of the keys while you copy; on PostgreSQL it is enough to connect as the tables' owner")
-		case c.Mode == "replace":
+		case c.Mode == "replace" && !c.ddl.LateDeletes:
 			err = c.cleared(ctx, g)
 		default:
 			c.inTurn(g)
@@ -195,10 +195,6 @@ func (c *Copy) cleared(ctx context.Context, g *group) error {
 	if err != nil || len(outsiders) > 0 {
 		c.inTurn(g)
 		return err
-	}
-	if c.ddl.LateDeletes {
-		return diag.Usagef(diag.Pos{}, "%s cannot replace the rows of %s in one transaction, since foreign keys tie them", c.d.Product, g.names()).
-			Hintf("empty or drop the tables first, children before their parents")
 	}
 	var deletes []compile.Statement
 	for _, t := range slices.Backward(g.tables) {
