@@ -11,7 +11,7 @@ import (
 )
 
 // layers lists the packages under internal. Each imports only those before it, and what lies below its own folder.
-var layers = strings.Fields(`testserver diag table batch duck project template dialect hint expr plan sqlgen connector
+var layers = strings.Fields(`testserver diag table batch duck project template dialect hint expr transform plan sqlgen connector
 	connection optimize module compile structure repository run app cli`)
 
 func TestLayers(t *testing.T) {

@@ -48,14 +48,7 @@ func (b *Builder) EndRow(size int) error {
 // DropRow takes back the values that were appended since the last EndRow.
 func (b *Builder) DropRow() {
 	for _, v := range b.Vectors {
-		size := b.rows * v.width
-		if v.width == 0 {
-			v.offsets, size = v.offsets[:b.rows+1], int(v.offsets[b.rows])
-		}
-		v.Data = v.Data[:size]
-		if n := len(v.nulls); n > 0 && int(v.nulls[n-1]) == b.rows {
-			v.nulls = v.nulls[:n-1]
-		}
+		v.Truncate(b.rows)
 	}
 }
 
@@ -175,6 +168,18 @@ func (v *Vector) Array() arrow.Array {
 	}
 	buffers = append(buffers, memory.NewBufferBytes(data))
 	return array.MakeFromData(array.NewData(v.layout, n, buffers, nil, len(v.nulls), 0))
+}
+
+// Truncate takes back all but the first n values.
+func (v *Vector) Truncate(n int) {
+	size := n * v.width
+	if v.width == 0 {
+		v.offsets, size = v.offsets[:n+1], int(v.offsets[n])
+	}
+	v.Data = v.Data[:size]
+	for len(v.nulls) > 0 && int(v.nulls[len(v.nulls)-1]) >= n {
+		v.nulls = v.nulls[:len(v.nulls)-1]
+	}
 }
 
 // Reset empties the vector and keeps its memory.

@@ -49,6 +49,8 @@ type Expr struct {
 	Type   table.Type `json:"type,omitzero"`
 	Args   []*Expr    `json:"args,omitempty"`
 	Pieces []string   `json:"pieces,omitempty"`
+	// Safe marks an operation that is proved to have a result for every value that its arguments can have.
+	Safe bool `json:"safe,omitempty"`
 
 	// The parts of an aggregate or window function.
 	Distinct    bool    `json:"distinct,omitempty"`

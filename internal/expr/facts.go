@@ -58,7 +58,9 @@ func (e *Expr) Volatile() bool {
 }
 
 // CanFail reports whether some values of its columns' types make e an error. When in doubt, they do.
-func (e *Expr) CanFail() bool { return e.Has((*Expr).fails) }
+func (e *Expr) CanFail() bool {
+	return e.Has(func(part *Expr) bool { return !part.Safe && part.fails() })
+}
 
 func (e *Expr) fails() bool {
 	switch e.Op {
