@@ -38,8 +38,9 @@ type Step struct {
 	Open     func(name string) (*connection.Connection, error)
 	// Load is nil for a procedure.
 	Load Load
-	// Hints are those of the task at hand.
-	Hints *hint.Set
+	// Hints are those of the task at hand. BeforeTasks says that none has started, so that its hints are still to be read.
+	Hints       *hint.Set
+	BeforeTasks bool
 }
 
 // StepLog is how a step ended.

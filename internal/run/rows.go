@@ -73,6 +73,7 @@ func (s *step) query(ctx context.Context, t *task, on string, p *template.Progra
 		return err
 	}
 	ctx, t.at = hint.With(ctx, t.hints.sets[on]), on
+	sql = hint.From(ctx).Fill(sql, db.Dialect().Rules)
 	if t.sending(sql); s.dry != nil {
 		return nil
 	}
@@ -171,7 +172,7 @@ func (st *statement) forEachRow(ctx context.Context) error {
 				st.notef("for each row of: %s", st.sent)
 				if !s.trying { // only the source can be planned
 					st.at = st.def.Connection
-					st.sending(strings.TrimSpace(body.String()))
+					st.sending(strings.TrimSpace(hint.From(ctx).Fill(body.String(), st.format.Rules)))
 				}
 			}
 		}
@@ -181,7 +182,7 @@ func (st *statement) forEachRow(ctx context.Context) error {
 
 // each executes the body for every row. With no sender it is a script.
 func (st *statement) each(ctx context.Context, body *template.Program, rows *connector.Rows, out *sender) error {
-	render := st.step.render
+	render, hints := st.step.render, hint.From(ctx)
 	env := render.Env(st.host)
 	env.Columns = table.Names(rows.Columns)
 	varies := out == nil || body.Varies(env.Columns)
@@ -198,6 +199,7 @@ func (st *statement) each(ctx context.Context, body *template.Program, rows *con
 					}
 					return failedRow(r, r.index, seen, err)
 				}
+				final.SQL = hints.Fill(final.SQL, st.format.Rules)
 			}
 			if out != nil {
 				if err := out.add(ctx, final, r, seen); err != nil {

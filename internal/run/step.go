@@ -240,7 +240,9 @@ func (s *step) startTasks(ctx context.Context) ([]*compile.Task, error) {
 	}
 	for _, stage := range []template.Stage{template.Build, template.Step} {
 		for _, t := range tasks {
-			env := s.render.Env(s.host(ctx, t.Connection, t.SourceConnection))
+			host := s.host(ctx, t.Connection, t.SourceConnection)
+			host.Step.BeforeTasks = true
+			env := s.render.Env(host)
 			for _, part := range t.Parts() {
 				var err error
 				if *part.Program, err = s.render.Run(stage, *part.Program, env); err != nil {

@@ -211,7 +211,7 @@ func (st *statement) once(ctx context.Context) error {
 	s, env := st.step, st.step.render.Env(st.host)
 	if s.trying && st.on != nil {
 		sql, err := s.render.Query(st.program, st.host, st.on.DB.Dialect())
-		st.sending(sql)
+		st.sending(hint.From(ctx).Fill(sql, st.format.Rules))
 		return err
 	}
 	p, err := s.render.Run(template.Task, st.program, env)
@@ -223,7 +223,7 @@ func (st *statement) once(ctx context.Context) error {
 	if err != nil || st.on == nil {
 		return err
 	}
-	sql := strings.TrimSpace(final.SQL)
+	sql := strings.TrimSpace(hint.From(ctx).Fill(final.SQL, st.format.Rules))
 	if sql == "" {
 		return errNotDue
 	}

@@ -31,7 +31,7 @@ type reading struct {
 
 func (c *conn) prepareRead(ctx context.Context, q connector.Query) (*reading, error) {
 	r := &reading{db: c.db, query: q, columns: q.Columns, wire: true, hints: hint.For(ctx, sqlOf)}
-	return r, c.prepared(ctx, q.SQL, func(s *statement) error {
+	return r, c.prepared(ctx, r.hints.Place(q.SQL), func(s *statement) error {
 		if len(s.fields) == 0 {
 			return errors.New("the statement is not a query")
 		}
@@ -46,7 +46,7 @@ func (c *conn) prepareRead(ctx context.Context, q connector.Query) (*reading, er
 			r.wire = r.wire && spellsAs(t, r.columns[i].Type)
 		}
 		r.nulls = make([]atomic.Int64, len(s.fields))
-		return nil
+		return c.heed(ctx, r.hints)
 	})
 }
 

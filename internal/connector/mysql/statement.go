@@ -144,6 +144,9 @@ func (s *statement) run(args []connector.Arg, open func([]field) func(row []byte
 // runEach waits for each answer, since the server would go on to the next list after a failure.
 func (c *conn) runEach(ctx context.Context, sql string, lists [][]connector.Arg) (changed int64, done int, err error) {
 	err = c.prepared(ctx, sql, func(s *statement) error {
+		if err := c.heed(ctx, hint.For(ctx, sqlOf)); err != nil {
+			return err
+		}
 		for ; done < len(lists) && ctx.Err() == nil; done++ {
 			n, err := s.run(lists[done], nil)
 			if err != nil {

@@ -16,18 +16,25 @@ func (c *conn) tuned(ctx context.Context, hints *hint.Set, work func() error) er
 		count++
 		return c.set(ctx, h.Name, hints.Statement(h), fmt.Sprint("@millrace_hint_", count))
 	}, func() error {
-		if err := work(); err != nil || !hints.Commented() {
+		if err := work(); err != nil {
 			return err
 		}
-		// The server runs a statement whose comment it cannot follow, and only warns.
-		warnings, err := c.query(ctx, "SHOW WARNINGS")
-		for _, w := range warnings {
-			if w[0] != "Note" && strings.Contains(strings.ToLower(w[2]), "hint") {
-				hints.Remark(w[2])
-			}
-		}
-		return err
+		return c.heed(ctx, hints)
 	})
+}
+
+// heed passes on what the server said of a comment as it last ran or prepared a statement. It never refuses one.
+func (c *conn) heed(ctx context.Context, hints *hint.Set) error {
+	if !hints.Commented() {
+		return nil
+	}
+	warnings, err := c.query(ctx, "SHOW WARNINGS")
+	for _, w := range warnings {
+		if w[0] != "Note" && strings.Contains(strings.ToLower(w[2]), "hint") {
+			hints.Remark(w[2])
+		}
+	}
+	return err
 }
 
 // set keeps the value that it replaces in a user variable, which also keeps its type.
