@@ -44,9 +44,37 @@ var servers = map[string]func(testing.TB) string{
 //	rows LOCATION SQL ROW...   requires exactly these rows
 //	exits CODE ARGS...   runs millrace, and requires its exit code
 //	field PATH VALUE     requires a value in the JSON on standard output, as in steps.0.status
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata", nil) }
+
+// databases make a fresh database of each kind.
+var databases = map[string]func(testing.TB) string{
+	"postgres": testserver.Postgres,
+	"mysql":    testserver.MySQL,
+	"sqlite":   func(t testing.TB) string { return t.TempDir() + "/db.sqlite" },
+	"duckdb":   func(t testing.TB) string { return t.TempDir() + "/db.duckdb" },
+}
+
+// TestEachDatabase runs testdata/each/*.txtar once for each kind of database, which is in $DB. They also have:
+//
+//	holds TABLE SQL ROW...   requires these rows of DuckDB's SQL over a table of $DB, which it calls t
+func TestEachDatabase(t *testing.T) {
+	for kind, fresh := range databases {
+		t.Run(kind, func(t *testing.T) {
+			runScripts(t, "testdata/each", func(env *testscript.Env) error { env.Setenv("DB", fresh(t)); return nil })
+		})
+	}
+}
+
+func requireRows(ts *testscript.TestScript, _ bool, args []string) {
+	if got, want := strings.Join(scriptQuery(ts, args[0], args[1]), "\n"), strings.Join(args[2:], "\n"); got != want {
+		ts.Fatalf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
-		Dir:           "testdata",
+		Dir:           dir,
+		Setup:         setup,
 		UpdateScripts: *update,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"database": func(ts *testscript.TestScript, _ bool, args []string) { ts.Setenv(args[1], servers[args[0]](t)) },
@@ -59,10 +87,10 @@ func TestScripts(t *testing.T) {
 			"sql": func(ts *testscript.TestScript, _ bool, args []string) {
 				fmt.Fprint(ts.Stdout(), strings.Join(append(scriptQuery(ts, args[0], args[1]), ""), "\n"))
 			},
-			"rows": func(ts *testscript.TestScript, _ bool, args []string) {
-				if got, want := strings.Join(scriptQuery(ts, args[0], args[1]), "\n"), strings.Join(args[2:], "\n"); got != want {
-					ts.Fatalf("got:\n%s\nwant:\n%s", got, want)
-				}
+			"rows": requireRows,
+			"holds": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(ts.Exec("millrace", "copy", ts.Getenv("DB"), "t.parquet", "--table", args[0], "--mode", "replace", "--quiet"))
+				requireRows(ts, false, append([]string{"t.parquet"}, args[1:]...))
 			},
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				if got := exitCode(ts.Exec("millrace", args[1:]...)); strconv.Itoa(got) != args[0] {

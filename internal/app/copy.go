@@ -38,6 +38,8 @@ type Copy struct {
 	Where       string
 	Format      string
 	FileOptions map[string]string
+	// Loading has the flags that are named after a mapping's keys.
+	Loading project.Loading
 	RunOptions
 }
 
@@ -206,7 +208,7 @@ func describeAll(ctx context.Context, from *connection.Connection, names []table
 
 func (c Copy) mapping(p pair, from, to *connection.Connection) *project.Mapping {
 	flag := func(name, value string) diag.Text { return diag.Text{Value: value, Pos: diag.Pos{File: name}} }
-	m := &project.Mapping{Name: p.job, Mode: diag.Text{Value: c.Mode}, To: reference(to, p.to)}
+	m := &project.Mapping{Name: p.job, Mode: diag.Text{Value: c.Mode}, To: reference(to, p.to), Loading: c.Loading}
 	if c.SQL != "" {
 		m.From = project.Input{Connection: diag.Text{Value: from.Name}, SQL: flag("--sql", c.SQL)}
 	} else {

@@ -45,12 +45,45 @@ func fileFlags(flags *pflag.FlagSet) func() map[string]string {
 	}
 }
 
+// loadingFlags adds the flags that are named after a mapping's keys, and gives their values.
+func loadingFlags(flags *pflag.FlagSet) func() project.Loading {
+	one := func(name, value, usage string) func() diag.Text {
+		given := flags.String(name, value, usage)
+		return func() diag.Text { return diag.Text{Value: *given, Pos: diag.Pos{File: "--" + name}} }
+	}
+	several := func(name, usage string) func() []diag.Text {
+		given := flags.StringSlice(name, nil, usage)
+		return func() (all []diag.Text) {
+			for _, value := range *given {
+				all = append(all, diag.Text{Value: strings.TrimSpace(value), Pos: diag.Pos{File: "--" + name}})
+			}
+			return all
+		}
+	}
+	orderBy := several("order-by", "of rows with one key, take the last by these `COLUMNS`")
+	deletes := one("deletes", "", "`WHAT` becomes of rows that the source lacks: keep, hard or soft for merge; keep or close for scd2")
+	track := several("track", "for scd2, the `COLUMNS` whose change opens a version (default: all)")
+	effective := one("effective", "", "for scd2, the `COLUMN` that dates a change")
+	surrogate := one("surrogate-key", "", "for scd2, the `NAME` of a generated key")
+	maxRejects := one("max-rejects", "", "let up to `N` rows, or N%, that do not fit go to TARGET_rejects")
+	schemaChange := one("on-schema-change", "add", "`add` new columns to the target, evolve (also widen them) or fail")
+	nul := one("nul", "keep", "`keep` NUL characters where the target can, or strip, replace or reject")
+	outOfRange := one("out-of-range", "keep", "`keep` NaN, infinities and years past 9999 where the target can, or null or clamp")
+	return func() project.Loading {
+		return project.Loading{OrderBy: orderBy(), Deletes: deletes(), Track: track(), Effective: effective(), SurrogateKey: surrogate(),
+			MaxRejects: maxRejects(), OnSchemaChange: schemaChange(), NUL: nul(), OutOfRange: outOfRange()}
+	}
+}
+
 // summary gives the printer of a run's last line. The clock starts now.
 func (c *cli) summary() func(*run.Result) {
 	begin := time.Now()
 	return func(r *run.Result) {
 		took := time.Since(begin).Seconds()
 		line := "run " + r.Run + " " + string(r.Status) + " in " + seconds(took) + ": " + counted(r.Written, "row") + " written"
+		if r.Rejected > 0 {
+			line += ", " + grouped(r.Rejected) + " rejected"
+		}
 		if r.Status == repository.Done && took >= 1 && r.Written > 0 {
 			line += ", " + grouped(int64(float64(r.Written)/took)) + " rows/s"
 		}
@@ -60,6 +93,7 @@ func (c *cli) summary() func(*run.Result) {
 
 func (c *cli) copy() *cobra.Command {
 	var request app.Copy
+	var loading func() project.Loading
 	var options func() map[string]string
 	cmd := command(c, "copy SOURCE TARGET", "Copy tables or files; no project is needed", cobra.ExactArgs(2),
 		func(ctx context.Context, args []string) (*run.Result, error) {
@@ -67,13 +101,14 @@ func (c *cli) copy() *cobra.Command {
 			if c.json && request.Target == "-" {
 				return nil, diag.Usagef(diag.Pos{}, "--json and the rows cannot both go to standard output").Hintf("for rows as JSON, give --format json")
 			}
+			request.Loading = loading()
 			return c.app.Copy(ctx, request)
 		}, c.summary())
 	cmd.Example = `  millrace copy shop.sqlite postgres://localhost/shop
   millrace copy postgres://localhost/shop orders.parquet --table orders --where "total > 100"
   millrace copy customers.csv duckdb:warehouse.duckdb --mode replace`
 	flags := cmd.Flags()
-	options = fileFlags(flags)
+	options, loading = fileFlags(flags), loadingFlags(flags)
 	flags.StringArrayVar(&request.Tables, "table", nil, "copy the tables that match `PATTERN`; may be repeated (default: all)")
 	flags.StringVar(&request.SQL, "sql", "", "copy the result of a `QUERY` in the source's own SQL")
 	flags.StringVar(&request.To, "to", "", "call the one table `NAME` in the target")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"millrace/internal/app"
 	"millrace/internal/diag"
+	"millrace/internal/project"
 	"millrace/internal/repository"
 	"millrace/internal/run"
 )
@@ -58,7 +58,7 @@ func (c *cli) prune() *cobra.Command {
 			if cmd.Flags().Changed("keep") && !cmd.Flags().Changed("older-than") {
 				age = "0s"
 			}
-			if keep.OlderThan, err = parseAge(age); err != nil || keep.Keep < 0 {
+			if keep.OlderThan, err = project.ParseDuration(age); err != nil || keep.Keep < 0 {
 				return nil, diag.Usagef(diag.Pos{}, "--older-than takes an age such as 30d or 12h, and --keep a count")
 			}
 			if err := c.confirm(fmt.Sprintf("Remove the runs older than %s, but for the newest %d?", age, keep.Keep)); err != nil {
@@ -70,18 +70,6 @@ func (c *cli) prune() *cobra.Command {
 	cmd.Flags().StringVar(&age, "older-than", "30d", "remove the runs older than `AGE`")
 	cmd.Flags().IntVar(&keep.Keep, "keep", 0, "keep the newest `N` runs whatever their age; by itself, only those")
 	return cmd
-}
-
-func parseAge(text string) (time.Duration, error) {
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		n, err := strconv.ParseUint(days, 10, 16)
-		return time.Duration(n) * 24 * time.Hour, err
-	}
-	age, err := time.ParseDuration(text)
-	if age < 0 {
-		err = strconv.ErrRange
-	}
-	return age, err
 }
 
 func moment(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -21,9 +22,12 @@ import (
 // errQuery marks a user's query that its database refused.
 var errQuery = errors.New("the query is refused")
 
+// ErrNoFiles says that a mapping of new files finds none at all, so that it has no columns.
+var ErrNoFiles = errors.New("there are no files yet")
+
 // planned is a mapping's plan. It is provisional if it took columns from a mapping that has yet to run.
 type planned struct {
-	plan        *plan.Plan
+	*plan.Planned
 	provisional bool
 }
 
@@ -68,6 +72,73 @@ func (c *catalog) Describe(ctx context.Context, in *project.Input) (*plan.Source
 	if writer != nil && err != nil {
 		t, err = c.awaited(ctx, writer)
 	}
+	if in != &c.mapping.From {
+		return source, t, err
+	}
+	if inc := c.mapping.Incremental; inc != nil && inc.Files != "" && errors.Is(err, connector.ErrNotFound) && named.Dialect == "" {
+		err = fmt.Errorf("%w: %w", ErrNoFiles, err)
+	}
+	if err == nil && t.Inferred && (len(c.mapping.Steps)+len(c.mapping.Checks)+len(c.mapping.OrderBy)+len(c.mapping.Routes) > 0 || keyed(c.mapping.Mode.Value)) {
+		t = c.asTarget(ctx, t)
+	}
+	return source, t, err
+}
+
+// asTarget gives a text file's columns the kinds that the existing target has for them, so that one bad value,
+// or a day of codes that all look like numbers, does not change what the mapping's expressions mean.
+func (c *catalog) asTarget(ctx context.Context, file *table.Table) *table.Table {
+	source, target, _ := c.Beside(ctx, c.mapping.Targets()[0].To, false)
+	if target == nil || source.Dialect == "" {
+		return file
+	}
+	typed, names := *file, table.Names(target.Columns)
+	typed.Columns = slices.Clone(file.Columns)
+	for i, column := range file.Columns {
+		at := table.Match(names, column.Name)
+		if at < 0 || column.Hidden || redefines(c.mapping.Steps, column.Name) {
+			continue
+		}
+		if t := target.Columns[at].Type; dialect.Named(source.Dialect).Stored(column.Type).Kind != t.Kind && t.Kind != table.Other {
+			typed.Columns[i].Type = t
+		}
+	}
+	return &typed
+}
+
+// redefines reports whether a step gives a column of this name another meaning.
+func redefines(steps []project.Step, name string) bool {
+	return slices.ContainsFunc(steps, func(s project.Step) bool {
+		made := s.Columns
+		if s.Aggregate != nil {
+			made = slices.Concat(s.Aggregate.By, s.Aggregate.Columns)
+		}
+		if s.Lookup != nil {
+			made = s.Lookup.Columns
+		}
+		return s.Join != nil && len(s.Join.With.Steps) > 0 && redefines(s.Join.With.Steps, name) ||
+			slices.ContainsFunc(made, func(n project.Named) bool {
+				return strings.EqualFold(n.Name.Value, name) || s.Kind == "drop" && strings.HasSuffix(strings.ToLower(n.Value.Value), strings.ToLower(name))
+			})
+	})
+}
+
+func (c *catalog) Beside(ctx context.Context, to project.Ref, rejects bool) (*plan.Source, *table.Table, error) {
+	named, err := c.table(to)
+	if err != nil {
+		return nil, nil, err
+	}
+	source := &plan.Source{Table: named, Alias: "target", Optional: true}
+	if d := dialect.Named(named.Dialect); rejects && d != nil {
+		source.Name, source.Alias = module.RejectsTable(d, named.Name), "rejects"
+	}
+	conn, err := c.Connections.Open(ctx, to.Connection, false)
+	if err != nil { // the run reports that, unless it is a file that the run makes
+		return source, nil, nil //nolint:nilerr
+	}
+	t, err := conn.Describe(ctx, conn.Full(source.Name))
+	if errors.Is(err, connector.ErrNotFound) {
+		return source, nil, nil
+	}
 	return source, t, err
 }
 
@@ -77,11 +148,13 @@ func (c *catalog) awaited(ctx context.Context, writer *project.Mapping) (*table.
 	if err != nil {
 		return nil, err
 	}
-	upstream, err := c.plan(ctx, writer)
+	whole := c.Project.Mappings[writer.Name]
+	upstream, err := c.plan(ctx, whole)
 	if err != nil {
 		return nil, err
 	}
-	t := &table.Table{Name: target.Name, Columns: plan.Plain(upstream.plan.Outputs)}
+	p := upstream.Targets[slices.IndexFunc(whole.Targets(), func(t *project.Mapping) bool { return t.To == writer.To })]
+	t := &table.Table{Name: target.Name, Columns: append(plan.Plain(p.Visible()), p.Added...)}
 	if d := dialect.Named(target.Dialect); d != nil {
 		for i := range t.Columns {
 			c := &t.Columns[i]
@@ -96,7 +169,7 @@ func (c *catalog) query(ctx context.Context, in *project.Input) (*plan.Source, *
 		return nil, nil, err
 	}
 	d, _ := c.Connections.Dialect(in.Connection)
-	writers := c.graph.writers[readKey{c.mapping.Name, in}]
+	writers := c.graph.writers[readKey{c.mapping.Name, in.Pos}]
 	source := &plan.Source{Table: plan.Table{Connection: in.Connection.Value, Dialect: d.Name, Pos: in.SQL.Pos}, Awaited: len(writers) > 0}
 	open := func(name string) (*connection.Connection, error) {
 		conn, err := c.Connections.Open(ctx, diag.Text{Value: name, Pos: in.Connection.Pos}, false)

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -88,7 +87,7 @@ func (c *Compiler) Build(ctx context.Context, names []string) (*Scenario, error)
 	for i, name := range all {
 		group.Go(func() error {
 			s.Jobs[i], errs[i] = c.job(ctx, name)
-			if c.ForRun && afterProcedure[name] && missing(errs[i]) {
+			if c.ForRun && (afterProcedure[name] && missing(errs[i]) || errors.Is(errs[i], ErrNoFiles)) {
 				s.Jobs[i], errs[i] = &Job{Subject: module.Subject{Job: name}, Kind: Mapping, Late: true}, nil
 			}
 			if errs[i] == nil {
@@ -175,36 +174,6 @@ func (c *Compiler) job(ctx context.Context, name string) (*Job, error) {
 	return job, c.mapping(ctx, job, c.Project.Mappings[name])
 }
 
-func (c *Compiler) mapping(ctx context.Context, job *Job, m *project.Mapping) error {
-	target, targetErr := c.table(m.To)
-	planned, planErr := c.plan(ctx, m)
-	loader, err := module.Find(cmp.Or(m.Module, m.Mode), c.Project.Modules)
-	if err == nil {
-		job.Module = loader.Name
-		job.Options, err = module.Options(loader, m.Options, m.Pos)
-	}
-	if err := errors.Join(targetErr, planErr, err); err != nil {
-		return err
-	}
-	job.Target, job.Plan, job.Late = &target, planned.plan, planned.provisional && c.ForRun
-	// What is added to a table again and again need not keep its source's key.
-	if len(m.Steps) == 0 || m.Mode.Value != "append" {
-		job.Key = job.Plan.Key
-	}
-	if len(m.Key) > 0 {
-		job.Key = nil
-	}
-	names := table.Names(plan.Plain(job.Plan.Outputs))
-	for _, k := range m.Key {
-		i := table.Match(names, k.Value)
-		if i < 0 {
-			return diag.Usagef(k.Pos, "no column %q among the mapping's outputs", k.Value).Suggest(k.Value, names)
-		}
-		job.Key = append(job.Key, names[i])
-	}
-	return c.tasks(ctx, job, loader.Tasks, m.To.Connection)
-}
-
 // table reads a reference as its connection's kind requires.
 func (c *Compiler) table(ref project.Ref) (plan.Table, error) {
 	t := plan.Table{Connection: ref.Connection.Value, Name: table.Name{Name: ref.Table.Value}, Pos: ref.Table.Pos}
@@ -223,10 +192,15 @@ func (c *Compiler) table(ref project.Ref) (plan.Table, error) {
 func (j *Job) connections() []string {
 	var names []string
 	if j.Plan != nil {
-		names = append(names, j.Target.Connection)
 		for _, scan := range j.Plan.Root.Scans() {
 			names = append(names, scan.Source.Connection)
 		}
+	}
+	if j.Target != nil {
+		names = append(names, j.Target.Connection)
+	}
+	for _, route := range j.Routes {
+		names = append(names, route.connections()...)
 	}
 	for _, t := range j.Tasks {
 		names = append(names, t.Connection, t.SourceConnection)

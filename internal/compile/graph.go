@@ -22,7 +22,7 @@ type graph struct {
 
 type readKey struct {
 	mapping string
-	input   *project.Input
+	input   diag.Pos
 }
 
 // place is a table or a file, spelt so that two connections to it agree.
@@ -51,10 +51,13 @@ func newGraph(p *project.Project, connections *connection.Set) (*graph, error) {
 	g := &graph{needs: map[string][]string{}, writers: map[readKey][]*project.Mapping{}}
 	written := map[place][]*project.Mapping{}
 	names := slices.Sorted(maps.Keys(p.Mappings))
+	var targets []*project.Mapping
 	for _, name := range names {
 		m := p.Mappings[name]
-		at := placeOf(connections, m.To)
-		written[at] = append(written[at], m)
+		for _, t := range m.Targets() {
+			at := placeOf(connections, t.To)
+			written[at], targets = append(written[at], t), append(targets, t)
+		}
 		g.needs[name] = values(m.DependsOn)
 	}
 	for name, procedure := range p.Procedures {
@@ -64,23 +67,27 @@ func newGraph(p *project.Project, connections *connection.Set) (*graph, error) {
 		for _, w := range writers {
 			if w.Name != name && (!guessed || !slices.Contains(g.closure(w.Name), name)) {
 				g.needs[name] = append(g.needs[name], w.Name)
-				g.writers[readKey{name, in}] = append(g.writers[readKey{name, in}], w)
+				g.writers[readKey{name, in.Pos}] = append(g.writers[readKey{name, in.Pos}], w)
 			}
 		}
 	}
-	var queries []readKey
+	type query struct {
+		mapping string
+		input   *project.Input
+	}
+	var queries []query
 	for _, name := range names {
-		eachInput(p, &p.Mappings[name].From, p.Mappings[name].Steps, map[string]bool{}, func(in *project.Input) {
+		eachInput(p, &p.Mappings[name].From, withReferences(p.Mappings[name]), map[string]bool{}, func(in *project.Input) {
 			if in.Table == nil {
-				queries = append(queries, readKey{name, in})
+				queries = append(queries, query{name, in})
 				return
 			}
 			at := placeOf(connections, *in.Table)
 			link(name, in, written[at], false)
 			if at.database == "" && strings.ContainsAny(in.Table.Table.Value, "*?[") {
-				for _, other := range names {
-					if matched, _ := filepath.Match(at.name, placeOf(connections, p.Mappings[other].To).name); matched {
-						link(name, in, []*project.Mapping{p.Mappings[other]}, false)
+				for _, other := range targets {
+					if matched, _ := filepath.Match(at.name, placeOf(connections, other.To).name); matched {
+						link(name, in, []*project.Mapping{other}, false)
 					}
 				}
 			}
@@ -104,6 +111,19 @@ func values(texts []diag.Text) []string {
 		all = append(all, t.Value)
 	}
 	return all
+}
+
+// withReferences gives a mapping's steps, and one more for each table that its checks read.
+func withReferences(m *project.Mapping) []project.Step {
+	steps := slices.Clip(m.Steps)
+	for _, t := range m.Targets() {
+		for _, check := range t.Checks {
+			if r := check.References; r != nil {
+				steps = append(steps, project.Step{Lookup: &project.Lookup{With: r.Table}})
+			}
+		}
+	}
+	return steps
 }
 
 // eachInput visits the tables and queries that a mapping reads, through the mappings that it inlines.
@@ -135,7 +155,7 @@ func eachInput(p *project.Project, from *project.Input, steps []project.Step, in
 
 // writer gives a mapping that writes what an input reads, or nil.
 func (g *graph) writer(mapping string, in *project.Input) *project.Mapping {
-	if writers := g.writers[readKey{mapping, in}]; len(writers) > 0 {
+	if writers := g.writers[readKey{mapping, in.Pos}]; len(writers) > 0 {
 		return writers[0]
 	}
 	return nil

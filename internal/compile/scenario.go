@@ -44,6 +44,8 @@ type Job struct {
 	After []string `json:"after,omitempty"`
 	Tasks []*Task  `json:"tasks,omitempty"`
 	Steps []*Step  `json:"steps,omitempty"`
+	// Routes are the targets of a mapping that has several. Each reads the rows of Plan.
+	Routes []*Job `json:"routes,omitempty"`
 	// Late marks a mapping that is built again when its turn comes, since earlier jobs make what it reads.
 	Late bool `json:"late,omitempty"`
 	// Always runs the job even if one that it waits for has failed.

@@ -66,19 +66,30 @@ func (c *Connection) HasSchema(ctx context.Context, schema string) (bool, error)
 	if c.DB == nil || schema == "" || c.DB.Dialect().FindSchema == "" {
 		return true, nil
 	}
+	d := c.DB.Dialect()
+	found, err := c.Strings(ctx, fmt.Sprintf(d.FindSchema, d.Literal(schema)))
+	return len(found) > 0, err
+}
+
+// Strings runs a small query on a database, and gives the text of its first column.
+func (c *Connection) Strings(ctx context.Context, sql string) (values []string, err error) {
 	snapshot, err := c.DB.Snapshot(ctx, nil)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	defer snapshot.Close()
-	d := c.DB.Dialect()
-	rows, err := snapshot.Read(ctx, connector.Query{SQL: fmt.Sprintf(d.FindSchema, d.Literal(schema))})
+	rows, err := snapshot.Read(ctx, connector.Query{SQL: sql})
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	found := false
-	err = rows.Each(ctx, func(batch.Batch) error { found = true; return nil })
-	return found, err
+	err = rows.Each(ctx, func(b batch.Batch) error {
+		format := batch.Format(b.Column(0), rows.Columns[0].Type)
+		for row := range int(b.NumRows()) {
+			values = append(values, string(format(nil, row)))
+		}
+		return nil
+	})
+	return values, err
 }
 
 // Begin starts a session on a database.

@@ -49,10 +49,13 @@ type Dialect struct {
 	Analyze string
 	// SchemaIsDatabase says that the other schemas of a connection belong to other applications.
 	SchemaIsDatabase bool
+	Changing
 	// UpdateJoins says that UPDATE names its other tables before SET, and not in a FROM.
 	UpdateJoins bool
 	// IndexPart, if set, spells a column in an index that need not be unique.
 	IndexPart func(quoted string, t table.Type) string
+	// Parallel, if set, makes a temporary table of a query, for a database whose INSERT cannot compute in parallel.
+	Parallel string
 	// Unlogged stands before TABLE to make one that need not outlast a crash.
 	Unlogged string
 	// OneWriter says that a second writing transaction waits for the first, whatever tables they change.
@@ -184,6 +187,15 @@ func (d *Dialect) Layout(columns []table.Column, key []string) []table.Column {
 		d.Arrange(columns, key)
 	}
 	return columns
+}
+
+// AddColumn spells a new column that allows NULL. Old rows get the value fill, if there is one.
+func (d *Dialect) AddColumn(to table.Name, c table.Column, fill string) string {
+	sql := "alter table " + d.Table(to) + " add column " + d.Quote(c.Name) + " " + d.Type(c.Type)
+	if fill != "" {
+		sql += " default " + fill
+	}
+	return sql
 }
 
 // CreateIndex spells an index to find rows by. It is named after its table.

@@ -41,5 +41,6 @@ var DuckDB = &Dialect{
 		}
 		return table.Text
 	},
-	Fence: "offset 0",
+	Changing: duckdbChanging,
+	Fence:    "offset 0",
 }

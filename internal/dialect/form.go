@@ -27,6 +27,8 @@ type Traits struct {
 	ByteOrder bool
 	// SimpleCase says that upper and lower map letters one to one, by Unicode's own table.
 	SimpleCase bool
+	// Temporary says that the user may make temporary tables.
+	Temporary bool
 }
 
 // Operand is an argument that has been spelt already.

@@ -62,6 +62,7 @@ var MySQL = &Dialect{
 	Rules:            template.Rules{NameQuotes: "`", Backslash: true, HashComments: true, SpacedDashes: true},
 	DDLCommits:       true,
 	SchemaIsDatabase: true,
+	Changing:         mysqlChanging,
 	UpdateJoins:      true,
 	IndexPart:        mysqlIndexPart,
 	FindSchema:       "select 1 from information_schema.schemata where schema_name = %s",

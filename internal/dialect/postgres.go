@@ -54,6 +54,8 @@ var Postgres = &Dialect{
 	Rules:      template.Rules{NameQuotes: `"`, EStrings: true, DollarQuotes: true, NestedComments: true},
 	Unlogged:   "unlogged ",
 	Bending:    regexp.MustCompile(`^(numeric\(\d+,-|interval.)`),
+	Changing:   postgresChanging,
+	Parallel:   "create temporary table %s on commit drop as\n%s",
 	Analyze:    "analyze %s",
 	KeyLater:   true,
 	Overriding: " overriding system value",

@@ -61,6 +61,7 @@ var SQLite = &Dialect{
 		}
 		return table.Text
 	},
+	Changing:    sqliteChanging,
 	NestedLoops: true,
 	OneWriter:   true,
 	Forms:       sqliteForms,

@@ -54,6 +54,14 @@ func And(conditions ...*Expr) *Expr {
 	return Test("and", conditions...)
 }
 
+// Or joins one or more conditions.
+func Or(conditions ...*Expr) *Expr {
+	if len(conditions) == 1 {
+		return conditions[0]
+	}
+	return Test("or", conditions...)
+}
+
 // Case makes a CASE of conditions and results in turn, and last the result for all else.
 func Case(t table.Type, args ...*Expr) *Expr {
 	return &Expr{Op: Operator, Text: "case", Args: args, Type: t}
@@ -98,4 +106,12 @@ func Naming(key []*Expr) []*Expr {
 		parts = append(parts, Quoted(", "+k.Bare().Text+" = "), k)
 	}
 	return parts
+}
+
+// Try makes e give NULL where it would fail, and gives the condition under which it would.
+func Try(e *Expr) (value, fails *Expr) {
+	try := func(e *Expr) *Expr {
+		return &Expr{Op: Syntax, Args: []*Expr{e}, Pieces: []string{"try(", ")"}, Type: e.Type}
+	}
+	return try(e), Test("is null", try(Test("is null", e)))
 }

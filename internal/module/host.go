@@ -12,6 +12,7 @@ import (
 	"millrace/internal/dialect"
 	"millrace/internal/hint"
 	"millrace/internal/plan"
+	"millrace/internal/project"
 	"millrace/internal/sqlgen"
 	"millrace/internal/table"
 	"millrace/internal/template"
@@ -25,14 +26,36 @@ type Subject struct {
 	Options map[string]string `json:"options,omitempty"`
 	Target  *plan.Table       `json:"target,omitempty"`
 	// Key is the mapping's own key, or else the primary key that its rows keep from their source.
-	Key  []string   `json:"key,omitempty"`
+	Key []string `json:"key,omitempty"`
+	// These are the mapping's keys of the same names, with their defaults.
+	Mode         string        `json:"mode,omitempty"`
+	Deletes      string        `json:"deletes,omitempty"`
+	Track        []string      `json:"track,omitempty"`
+	Effective    string        `json:"effective,omitempty"`
+	SurrogateKey string        `json:"surrogate_key,omitempty"`
+	Incremental  *Incremental  `json:"incremental,omitempty"`
+	MaxRejects   project.Limit `json:"max_rejects,omitzero"`
+	Recycle      bool          `json:"recycle,omitempty"`
+	SchemaChange string        `json:"on_schema_change,omitempty"`
+	NUL          string        `json:"nul,omitempty"`
+	OutOfRange   string        `json:"out_of_range,omitempty"`
+
 	Plan *plan.Plan `json:"plan,omitempty"`
+}
+
+// Incremental says which rows are new.
+type Incremental struct {
+	Files    bool      `json:"files,omitempty"`
+	Column   string    `json:"column,omitempty"`
+	Lookback diag.Text `json:"lookback,omitzero"`
 }
 
 // Step is what a step knows once it has started.
 type Step struct {
 	Run, RunName, Environment string
 	Number                    int
+	// Began is the run's one reading of the clock.
+	Began time.Time
 	// Previous is nil for the first step.
 	Previous *StepLog
 	Open     func(name string) (*connection.Connection, error)
@@ -64,6 +87,10 @@ type Load interface {
 	ReadsTarget() bool
 	// EmptyFile names an input file that has no rows and is not allowed to, or is "".
 	EmptyFile() string
+	// Evolve gives the statements that fit the target to the flow. From then on, Existing is the table as they leave it.
+	Evolve() ([]string, error)
+	// Rejected says what is known so far of the keys of rejected rows: "none", "kept" in the work table Kept, or "unknown".
+	Rejected() string
 }
 
 // Host is the ref object of one task. It implements template.Host.

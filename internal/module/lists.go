@@ -24,6 +24,10 @@ type listed struct {
 	// output is its place in the flow, from 1, or 0 if the flow does not fill it.
 	output       int
 	key, primary bool
+	// filledWithNull says that the flow may have NULL for it.
+	filledWithNull bool
+	// role is the selector of what the column is to a mode that keeps history, if anything.
+	role string
 }
 
 type fields[T any] map[string]func(h *Host, item T) template.Value
@@ -45,7 +49,12 @@ var columnFields = func() fields[listed] {
 		"SCALE":         plain(func(_ *Host, c listed) string { return strconv.Itoa(c.Type.Scale) }),
 		"COL_MANDATORY": plain(func(_ *Host, c listed) string { return map[bool]string{false: "0", true: "1"}[c.NotNull] }),
 		"NOT_NULL":      plain(func(_ *Host, c listed) string { return map[bool]string{true: " not null"}[c.NotNull || c.primary] }),
-		"TABLE":         func(*Host, listed) template.Value { return template.Later("getTable", template.String("TARG_NAME")) },
+		"BYTEWISE": plain(func(h *Host, c listed) string {
+			if c.Type.Kind != table.Text || h.dialect().Bytewise == "" {
+				return ""
+			}
+			return " collate " + h.dialect().Bytewise
+		}),
 		"EXPRESSION": func(_ *Host, c listed) template.Value {
 			if c.output == 0 {
 				return template.String("null")
@@ -180,11 +189,41 @@ func init() {
 		}}
 }
 
+// Primary names the primary key of a table that is made. A mode that matches by key allows NULL in it, which no primary key does.
+func (h *Subject) Primary() []string {
+	nullable := func(c plan.Column) bool { return !c.NotNull && slices.Contains(h.Key, c.Name) }
+	switch {
+	case h.SurrogateKey != "":
+		return []string{h.SurrogateKey}
+	case h.Mode == "scd2" || h.Mode == "merge" && slices.ContainsFunc(h.Plan.Visible(), nullable):
+		return nil
+	}
+	return h.Key
+}
+
+// flowColumns lists the columns of a table that is made: a surrogate key, the flow's, and those that the mode keeps.
 func (h *Host) flowColumns() []listed {
+	outputs := len(h.Plan.Visible())
+	roles := map[string]string{plan.Deleted: "DELETED", plan.ValidFrom: "SCD_START", plan.ValidTo: "SCD_END", plan.IsCurrent: "SCD_FLAG"}
 	var columns []listed
-	for i, c := range h.dialect().Layout(plan.Plain(h.Plan.Outputs), h.Key) {
-		key := slices.Contains(h.Key, c.Name)
-		columns = append(columns, listed{Column: c, position: i + 1, output: i + 1, key: key, primary: key})
+	for i, c := range h.dialect().Layout(append(plan.Plain(h.Plan.Visible()), h.Plan.Added...), h.Key) {
+		l := listed{Column: c, key: slices.Contains(h.Key, c.Name), primary: slices.Contains(h.Primary(), c.Name), output: i + 1, filledWithNull: !c.NotNull}
+		switch {
+		case i >= outputs:
+			l.output, l.role = 0, cmp.Or(roles[c.Name], "SCD_SK")
+		case l.key:
+			l.role = "SCD_NK"
+		case slices.Contains(h.Track, c.Name) || len(h.Track) == 0 && c.Name != h.Effective:
+			l.role = "SCD_INS"
+		default:
+			l.role = "SCD_UPD"
+		}
+		if columns = append(columns, l); l.role == "SCD_SK" {
+			columns = slices.Insert(columns[:i], 0, l)
+		}
+	}
+	for i := range columns {
+		columns[i].position = i + 1
 	}
 	return columns
 }
@@ -206,7 +245,8 @@ func (h *Host) targetColumns() ([]listed, error) {
 	}
 	for _, c := range h.flowColumns() {
 		if i := table.Match(names, c.Name); i >= 0 {
-			columns[i].output, columns[i].key = c.output, columns[i].key || c.key
+			columns[i].output, columns[i].key, columns[i].role = c.output, columns[i].key || c.key, c.role
+			columns[i].filledWithNull = !c.NotNull
 		}
 	}
 	return columns, nil

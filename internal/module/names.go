@@ -27,7 +27,7 @@ func init() {
 	}
 	getTable := physical(1, 3, func(_ *Host, args []string) error {
 		mode, which, place := tableArgs(args)
-		return errors.Join(checkMode(mode), oneOf("a table", which, "TARG_NAME", "NEW_NAME", "INT_NAME", "COLL_NAME", "ERR_NAME"),
+		return errors.Join(checkMode(mode), oneOf("a table", which, "TARG_NAME", "NEW_NAME", "INT_NAME", "COLL_NAME", "ERR_NAME", "KEPT_NAME"),
 			oneOf("a schema", place, "A", "D", "W"))
 	}, (*Host).table)
 	getTable.mapping = true
@@ -115,7 +115,14 @@ const (
 	Collection  = "c"
 	// Collected holds a flow that ran elsewhere, for a module that asks for its SELECT.
 	Collected = "f"
+	// Kept holds the keys of rejected rows, which must not be taken as gone.
+	Kept = "k"
 )
+
+// RejectsTable names the table of a target's rejected rows.
+func RejectsTable(d *dialect.Dialect, target table.Name) table.Name {
+	return table.Name{Schema: target.Schema, Name: d.Fit(target.Name + "_rejects")}
+}
 
 // WorkPrefix begins the name of every work table that this job makes for its target, in any run.
 func (h *Host) WorkPrefix() string {
@@ -162,7 +169,9 @@ func (h *Host) table(args []string) (string, error) {
 	case "COLL_NAME":
 		name = h.WorkTable(c, Collection)
 	case "ERR_NAME":
-		name.Name = h.dialect().Fit(name.Name + "_rejects")
+		name = RejectsTable(h.dialect(), name)
+	case "KEPT_NAME":
+		name = h.WorkTable(c, Kept)
 	}
 	switch strings.ToUpper(place) {
 	case "W":

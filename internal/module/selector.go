@@ -15,6 +15,8 @@ type selector func(c listed) bool
 
 func never(listed) bool { return false }
 
+func is(role string) selector { return func(c listed) bool { return c.role == role } }
+
 var selectors = map[string]selector{
 	"INS":  func(c listed) bool { return c.output > 0 && !c.Generated },
 	"UPD":  func(c listed) bool { return c.output > 0 && !c.Generated && !c.key },
@@ -29,9 +31,8 @@ var selectors = map[string]selector{
 	// Every expression is computed in the flow, none on the target.
 	"TRG": never,
 
-	"SCD_NK":  func(c listed) bool { return c.key },
-	"SCD_INS": func(c listed) bool { return c.output > 0 && !c.key },
-	"SCD_UPD": never, "SCD_SK": never, "SCD_START": never, "SCD_END": never, "SCD_FLAG": never,
+	"SCD_NK": is("SCD_NK"), "SCD_INS": is("SCD_INS"), "SCD_UPD": is("SCD_UPD"), "SCD_SK": is("SCD_SK"),
+	"SCD_START": is("SCD_START"), "SCD_END": is("SCD_END"), "SCD_FLAG": is("SCD_FLAG"), "DELETED": is("DELETED"),
 }
 
 var selectorWord = regexp.MustCompile(`\w+|\S`)

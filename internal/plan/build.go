@@ -19,6 +19,8 @@ type Catalog interface {
 	// Describe gives the source of a table, file or query input, and its columns.
 	Describe(ctx context.Context, input *project.Input) (*Source, *table.Table, error)
 	Mapping(name string) *project.Mapping
+	// Beside describes a mapping's target, or its rejects, for the mapping itself to read. The table is nil if it does not exist.
+	Beside(ctx context.Context, to project.Ref, rejects bool) (*Source, *table.Table, error)
 }
 
 type builder struct {
@@ -27,6 +29,15 @@ type builder struct {
 	typer   *expr.Typer
 	plan    *Plan
 	inputs  int
+	// first is the scan of the mapping's first input, and own the columns that it has.
+	first *Node
+	own   flow
+	// lenient says that a cast which fails rejects its row.
+	lenient bool
+	// rejected are the rows that were rejected before a step which would have lost them.
+	rejected []*flow
+	// witnesses are the columns that casts read, which the rejects should show.
+	witnesses []Column
 }
 
 // flow is the rows so far, and what later steps know about them.
@@ -36,42 +47,8 @@ type flow struct {
 	// order is the last sort, which holds until a step that has no order.
 	order []expr.Key
 	key   []Column
-}
-
-// Build plans and types a mapping.
-func Build(ctx context.Context, m *project.Mapping, catalog Catalog, typer *expr.Typer) (*Plan, error) {
-	b := &builder{ctx: ctx, catalog: catalog, typer: typer, plan: &Plan{}}
-	f, err := b.steps(&m.From, m.Steps)
-	if err != nil {
-		return nil, err
-	}
-	pos := m.From.Pos
-	if len(m.Steps) > 0 {
-		pos = m.Steps[len(m.Steps)-1].Pos
-	}
-	if err := distinctNames(f.visible(), pos); err != nil {
-		return nil, err
-	}
-	p := b.plan
-	for _, e := range f.visible() {
-		if plain := e.Type.Portable(); e.Type == expr.Hugeint {
-			e.Column = b.compute(f, e.Name, expr.As(e.Ref(), plain), e.NotNull)
-		}
-		p.Outputs = append(p.Outputs, e.Column)
-	}
-	for _, k := range f.key {
-		i := slices.IndexFunc(p.Outputs, func(c Column) bool { return c.ID == k.ID })
-		if i < 0 {
-			p.Key = nil
-			break
-		}
-		p.Key = append(p.Key, p.Outputs[i].Name)
-	}
-	p.Root = f.node
-	if len(f.order) > 0 {
-		p.Root = &Node{Kind: Sort, Order: f.order, Inputs: []*Node{f.node}}
-	}
-	return p, nil
+	// fault, if set, says for each row why it is rejected, or is NULL.
+	fault *Column
 }
 
 func distinctNames(entries []entry, pos diag.Pos) error {
@@ -104,6 +81,9 @@ func (b *builder) steps(from *project.Input, steps []project.Step) (*flow, error
 }
 
 func (b *builder) step(f *flow, s *project.Step) error {
+	if !slices.Contains([]string{"derive", "select", "drop", "lookup", "sort"}, s.Kind) {
+		b.setAside(f)
+	}
 	switch s.Kind {
 	case "filter":
 		return b.filter(f, s.Filter)
@@ -152,8 +132,11 @@ func (b *builder) input(in *project.Input) (f *flow, err error) {
 	default:
 		return b.scan(in)
 	}
-	if err != nil || alias == "" {
-		return f, err
+	if err != nil {
+		return nil, err
+	}
+	if b.setAside(f); alias == "" {
+		return f, nil
 	}
 	for i := range f.entries {
 		f.entries[i].alias = alias
@@ -179,6 +162,9 @@ func (b *builder) scan(in *project.Input) (*flow, error) {
 	}
 	for _, name := range t.Key {
 		f.key = append(f.key, f.node.Columns[slices.Index(table.Names(t.Columns), name)])
+	}
+	if b.first == nil {
+		b.first, b.own = f.node, flow{scope: scope{entries: slices.Clone(f.entries)}, key: f.key}
 	}
 	if source.Query != nil {
 		return f, distinctNames(f.entries, in.Pos)
@@ -240,6 +226,15 @@ func (b *builder) value(s scope, item project.Named, allow int) (*expr.Expr, int
 		return nil, -1, diag.Usagef(text.Pos, "this expression needs a name").Hintf("write it as NAME: %s", text.Value)
 	}
 	return e, -1, allowed(e, allow, text)
+}
+
+// columnOrValue reads a key that usually names a column, which then needs no SQL quotes.
+func (b *builder) columnOrValue(s scope, text diag.Text) (*expr.Expr, error) {
+	if i, ok := s.plain(text.Value); ok {
+		return s.entries[i].Use(), nil
+	}
+	e, _, err := b.value(s, project.Named{Name: text, Value: text}, 0)
+	return e, err
 }
 
 // bounded makes sure that a database which computes with more digits than e's type has does not round them away.

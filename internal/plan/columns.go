@@ -44,7 +44,10 @@ func (b *builder) outputs(f *flow, s scope, items []project.Named, allow int) ([
 			out = s.entries[i]
 			out.Hidden, out.late = false, false
 		} else {
-			out.Column = b.compute(f, item.Name.Value, bounded(e, e, item.Name.Value), false)
+			if e.Has((*expr.Expr).IsWindow) {
+				b.setAside(f)
+			}
+			out.Column = b.compute(f, item.Name.Value, b.tolerant(f, bounded(e, e, item.Name.Value), item), false)
 		}
 		if item.Name.Value != "" {
 			out.alias, out.Name = "", item.Name.Value

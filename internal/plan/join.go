@@ -108,6 +108,17 @@ func (b *builder) lookup(f *flow, l *project.Lookup, pos diag.Pos) error {
 	if err != nil {
 		return err
 	}
+	if l.AsOf.Value != "" {
+		valid, err := b.validAt(f, right, l.AsOf)
+		if err != nil {
+			return err
+		}
+		on = expr.And(append(on.Conjuncts(), valid...)...)
+	}
+	var found Column
+	if l.Missing == "reject" {
+		found = b.compute(right, "found", expr.Integer(1), false)
+	}
 	m := takeApart(on, IDs(f.node.Gives()), IDs(right.node.Gives()))
 	order, err := b.lookupOrder(right, l)
 	if err != nil {
@@ -142,7 +153,36 @@ func (b *builder) lookup(f *flow, l *project.Lookup, pos diag.Pos) error {
 		yes := expr.And()
 		f.node = f.node.Where(expr.Case(yes.Type, expr.Test(">", matches, expr.Integer(1)), expr.Fail(yes.Type, message...), yes))
 	}
+	if l.Missing == "reject" {
+		b.reject(f, expr.Test("is null", found.Ref()), Fault{Rule: "lookup", Message: fmt.Sprintf("no row of %s has %s", right.where, on)})
+	}
 	return b.lookupColumns(f, right.nullable(), l.Columns)
+}
+
+// validAt gives the conditions under which an scd2 version was valid at a moment.
+func (b *builder) validAt(f, versions *flow, moment diag.Text) ([]*expr.Expr, error) {
+	at, err := b.columnOrValue(f.scope, moment)
+	if err != nil {
+		return nil, err
+	}
+	if at.Op == expr.String || at.Op == expr.Variable {
+		at.Type = table.Of(table.Text)
+	} else if !at.Type.Kind.IsMoment() {
+		return nil, diag.Usagef(moment.Pos, "as_of must be a date or a timestamp, but this is %s", at.Type)
+	}
+	var bounds []*expr.Expr
+	for _, name := range []string{ValidFrom, ValidTo} {
+		bound, _, err := versions.Resolve([]string{name}, moment.Pos)
+		if err != nil || !bound.Type.Kind.IsMoment() {
+			return nil, diag.Usagef(moment.Pos, "as_of needs the timestamps %s and %s, which %s lacks", ValidFrom, ValidTo, versions.where).
+				Hintf("look in a table that mode scd2 keeps")
+		}
+		bounds = append(bounds, bound)
+	}
+	if bounds[0].Type.Kind != table.Date || at.Type.Kind == table.Text {
+		at = expr.As(at, table.Of(bounds[0].Type.Kind))
+	}
+	return []*expr.Expr{expr.Test("<=", bounds[0], at), expr.Test("or", expr.Test("is null", bounds[1]), expr.Test("<", at, bounds[1]))}, nil
 }
 
 // leftColumns lists the flow's own columns in a lookup's condition.

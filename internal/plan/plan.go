@@ -15,10 +15,16 @@ import (
 // Plan says which rows a mapping gives. It holds no physical name and no variable's value.
 type Plan struct {
 	Root *Node `json:"root"`
-	// Outputs are the mapping's columns, under their final names.
+	// Outputs are the mapping's columns, under their final names. The hidden ones come last, and never reach the target.
 	Outputs []Column `json:"outputs"`
 	// Key names the outputs that are known to identify a row.
 	Key []string `json:"key,omitempty"`
+	// Added are the columns that the mode keeps in the target beside the outputs.
+	Added []table.Column `json:"added,omitempty"`
+	// Faults are what the output FaultColumn counts in, from 1.
+	Faults []Fault `json:"faults,omitempty"`
+	// Probe gives one value: the highest that an incremental mapping's column has now.
+	Probe *Plan `json:"probe,omitempty"`
 	// Last is the highest ID in use.
 	Last expr.ID `json:"last_id"`
 }
@@ -72,7 +78,10 @@ type Node struct {
 	Arms      [][]expr.ID  `json:"arms,omitempty"`
 	Order     []expr.Key   `json:"order,omitempty"`
 	Limit     *int64       `json:"limit,omitempty"`
-	Inputs    []*Node      `json:"inputs,omitempty"`
+	// Role marks a node whose expression a run supplies, from the watermark and from the column Cursor.
+	Role   Role       `json:"role,omitempty"`
+	Cursor *expr.Expr `json:"cursor,omitempty"`
+	Inputs []*Node    `json:"inputs,omitempty"`
 }
 
 // Table names a table or a file as a project does, before an environment says where that is.
@@ -98,11 +107,18 @@ type Source struct {
 	Unique []string `json:"unique,omitempty"`
 	// Awaited marks a table that another mapping writes, so that it need not exist before a run.
 	Awaited bool `json:"awaited,omitempty"`
+	// Fresh marks files of which a run reads only those that it has not taken before.
+	Fresh bool `json:"fresh,omitempty"`
+	// Shared marks the rows of a mapping with routes, as each route reads them.
+	Shared bool `json:"shared,omitempty"`
 	// Optional marks a table that counts as empty while it does not exist.
 	Optional bool `json:"optional,omitempty"`
 }
 
 func (s *Source) String() string {
+	if s.Shared {
+		return "the mapping's rows"
+	}
 	if s.Query != nil {
 		return "a query on " + s.Connection
 	}
@@ -194,6 +210,19 @@ func (n *Node) clone() *Node {
 		c.Inputs[i] = input.clone()
 	}
 	return &c
+}
+
+// Visible gives the outputs that go into the target.
+func (p *Plan) Visible() []Column {
+	if i := slices.IndexFunc(p.Outputs, func(c Column) bool { return c.Hidden }); i >= 0 {
+		return p.Outputs[:i]
+	}
+	return p.Outputs
+}
+
+// Hidden gives the place of a hidden output, or -1.
+func (p *Plan) Hidden(name string) int {
+	return slices.IndexFunc(p.Outputs, func(c Column) bool { return c.Hidden && c.Name == name })
 }
 
 // NewColumn gives a column an ID of its own.

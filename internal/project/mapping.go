@@ -5,7 +5,7 @@ import (
 )
 
 // Modes lists the values of a mapping's mode. Each is a built-in module.
-var Modes = []string{"create", "replace", "append"}
+var Modes = []string{"create", "replace", "append", "merge", "scd2"}
 
 // Mapping says which rows go into which table.
 type Mapping struct {
@@ -14,13 +14,18 @@ type Mapping struct {
 	Description string    `yaml:"description" doc:"What the job is for."`
 	From        Input     `yaml:"from,required" doc:"Where the rows come from."`
 	Steps       []Step    `yaml:"steps" doc:"What is done to the rows, in order."`
-	To          Ref       `yaml:"to,required" doc:"The target: CONNECTION:[SCHEMA.]TABLE or CONNECTION:FILE."`
+	To          Ref       `yaml:"to,oneof" doc:"The target: CONNECTION:[SCHEMA.]TABLE or CONNECTION:FILE."`
 	Mode        diag.Text `yaml:"mode" enum:"mode" doc:"How the rows get into the target. Required unless module is given."`
 	// Module replaces the built-in module of Mode, and Options are its options.
 	Module    diag.Text   `yaml:"module" doc:"The module that loads the target, in place of the mode's own."`
 	Options   []Named     `yaml:"options,sql,blank" doc:"Values for the module's options."`
 	Key       []diag.Text `yaml:"key" doc:"The columns that identify a row."`
 	DependsOn []diag.Text `yaml:"depends_on" names:"job" doc:"Jobs that must finish first."`
+	Loading
+	Incremental *Incremental `yaml:"incremental" doc:"Reads only what is new: files, or {column, lookback}."`
+	Routes      []Route      `yaml:"routes,oneof" doc:"Several targets, in place of to. A row takes every route that matches."`
+	// When is set by Targets, for a route.
+	When diag.Text
 }
 
 // Ref names a table or a file: CONNECTION:[SCHEMA.]TABLE or CONNECTION:FILE-OR-GLOB.
@@ -89,6 +94,8 @@ type Lookup struct {
 	// Multiple is error, first or last; the last two have an OrderBy.
 	Multiple string      `yaml:"multiple" enum:"multiple" default:"error" doc:"What to do when several rows match."`
 	OrderBy  []diag.Text `yaml:"order_by,sql" doc:"The order that decides which row is first or last."`
+	AsOf     diag.Text   `yaml:"as_of,sql" doc:"A moment; only the scd2 version that was valid then is found."`
+	Missing  string      `yaml:"missing" enum:"missing" default:"keep" doc:"What to do with a row that finds none."`
 }
 
 // Aggregate groups rows. By is written like select.

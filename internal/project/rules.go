@@ -17,8 +17,13 @@ func (d *decoder) needs(keys given, key, other string) {
 }
 
 func (m *Mapping) check(d *decoder, keys given) {
-	if !keys.has("mode") && !keys.has("module") {
-		d.errorf(m.Pos, `missing key "mode"`).Suggest("", Modes)
+	if keys.has("mode") || keys.has("module") {
+		return
+	}
+	for _, t := range m.Targets() {
+		if t.Mode.Pos.Line == 0 && t.Module.Pos.Line == 0 {
+			d.errorf(t.Pos, `missing key "mode"`).Suggest("", Modes)
+		}
 	}
 }
 

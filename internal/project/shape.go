@@ -112,6 +112,10 @@ func choices(enum string) []string {
 		return []string{"own"}
 	case "on_failure":
 		return []string{"stop", "continue"}
+	case "missing":
+		return []string{"keep", "reject"}
+	case "incremental":
+		return []string{"files"}
 	}
-	return nil
+	return Choices[enum]
 }

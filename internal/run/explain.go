@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"millrace/internal/dialect"
 	"millrace/internal/expr"
 	"millrace/internal/optimize"
+	"millrace/internal/plan"
 	"millrace/internal/repository"
 	"millrace/internal/table"
 	"millrace/internal/template"
@@ -86,9 +88,6 @@ func (r *Runner) Explain(ctx context.Context, job *compile.Job, thorough bool) (
 		return nil, inStep(job.Job, err)
 	}
 	s.explainHints(ctx)
-	if m := s.mapping; m != nil {
-		e.Target, e.Columns, e.Plan = job.Target.String(), m.fresh(m.target).Columns, diag.Redact(m.placement.Draw(m.to.Name))
-	}
 	for i := range e.Reads {
 		e.Reads[i].SQL = diag.Redact(e.Reads[i].SQL)
 	}
@@ -96,6 +95,18 @@ func (r *Runner) Explain(ctx context.Context, job *compile.Job, thorough bool) (
 		e.Decisions[i].Reason = diag.Redact(e.Decisions[i].Reason)
 	}
 	return e, nil
+}
+
+// explain adds what a flow's dry run found.
+func (e *Explanation) explain(m *mapping) {
+	if m.placement == nil {
+		return
+	}
+	e.Decisions, e.Plan = append(e.Decisions, m.decisions...), e.Plan+diag.Redact(m.placement.Draw(m.to.Name))
+	if m.job.Target != nil {
+		e.Target, e.Module = strings.TrimPrefix(e.Target+", "+m.job.Target.String(), ", "), cmp.Or(e.Module, m.job.Module)
+		e.Columns = plan.Plain(m.placement.Plan.Visible())
+	}
 }
 
 func newExplanation(job, kind string) *Explanation {
@@ -193,6 +204,12 @@ func (e *Explanation) record(part string, stage template.Stage, p *template.Prog
 	e.stages = append(e.stages, ExplainedStage{Part: part, Stage: stage, Text: diag.Redact(p.String()), Deferred: append([]template.Deferred{}, p.Deferred()...)})
 }
 
+func (m *mapping) explainCompute() error {
+	sql, err := m.engineSQL()
+	m.dry.Tasks = append(m.dry.Tasks, ExplainedTask{Name: "compute", SQL: diag.Redact(sql), Notes: []string{"in the embedded engine"}})
+	return err
+}
+
 // explainLoad says how rows would get into a table by its bulk path.
 func (m *mapping) explainLoad(t *task, into *table.Table, columns []table.Column) error {
 	d, from := dialect.DuckDB, "the embedded engine"
@@ -205,11 +222,9 @@ func (m *mapping) explainLoad(t *task, into *table.Table, columns []table.Column
 	case m.placement.Direct != nil:
 		from = m.placement.Direct.Home.Connection
 	default:
-		sql, err := m.engineSQL()
-		if err != nil {
+		if err := m.explainCompute(); err != nil {
 			return err
 		}
-		m.dry.Tasks = append(m.dry.Tasks, ExplainedTask{Name: "compute", SQL: diag.Redact(sql), Notes: []string{"in the embedded engine"}})
 	}
 	t.sending(fmt.Sprintf("-- bulk load from %s into %s (%s)", from, d.Table(into.Name), d.QuoteAll(table.Names(columns))))
 	return nil

@@ -25,7 +25,12 @@ import (
 // readers is the most ranges of one table that are read at once.
 func readers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
+// stagingTables counts them all, since the runs of one command share an engine.
 var stagingTables atomic.Int64
+
+func (m *mapping) stagingTable() table.Name {
+	return table.Name{Name: fmt.Sprint("read_", stagingTables.Add(1))}
+}
 
 func (m *mapping) reads() []*optimize.Read {
 	if m.placement.Direct != nil {
@@ -80,7 +85,7 @@ func (m *mapping) openRead(ctx context.Context, read *optimize.Read, use func(*c
 			return err
 		}
 		defer snapshot.Close()
-		reader, query.Table = snapshot, first.table
+		reader, query.Table, query.Reject = snapshot, first.table, m.rejectLines(read)
 	} else {
 		if reader = m.shared(read.Home.Connection); m.snapshots[read.Home.Connection] != nil {
 			reader = m.snapshots[read.Home.Connection]
@@ -118,7 +123,7 @@ func (m *mapping) readSQL(read *optimize.Read) string {
 
 // readTask runs a read as a task of its own. use gives the number of rows that it took.
 func (m *mapping) readTask(ctx context.Context, read *optimize.Read, use func(*connector.Rows) (int64, error)) error {
-	return m.task(ctx, "read "+read.Home.Connection, read.Home.Connection, func(ctx context.Context, t *task) error {
+	return m.task(ctx, "read "+read.Home.Connection+m.purpose, read.Home.Connection, func(ctx context.Context, t *task) error {
 		return m.openRead(ctx, read, func(rows *connector.Rows) (err error) {
 			t.sending(cmp.Or(rows.SQL, m.readSQL(read)))
 			if len(rows.Parts) > 1 {
@@ -133,12 +138,8 @@ func (m *mapping) readTask(ctx context.Context, read *optimize.Read, use func(*c
 
 // stageReads copies what the sources give into the embedded engine.
 func (m *mapping) stageReads(ctx context.Context) error {
-	for i, read := range m.placement.Reads {
-		number := int64(i + 1)
-		if m.dry == nil {
-			number = stagingTables.Add(1)
-		}
-		m.staged[read.Staged] = table.Name{Name: fmt.Sprintf("read_%d", number)}
+	for _, read := range m.placement.Reads {
+		m.staged[read.Staged] = m.stagingTable()
 	}
 	if m.dry != nil {
 		for _, read := range m.reads() {
@@ -227,10 +228,10 @@ func (m *mapping) withFlow(ctx context.Context, use func(*connector.Rows) (int64
 	if err != nil {
 		return err
 	}
-	return m.task(ctx, "compute", "", func(ctx context.Context, t *task) error {
+	return m.task(ctx, "compute"+m.purpose, "", func(ctx context.Context, t *task) error {
 		t.sending(sql)
 		t.rows, err = m.fromEngine(ctx, sql, use)
-		if len(m.placement.Reads) == 0 { // the engine read the sources where they lie
+		if len(m.placement.Reads) == 0 && m.common == nil { // the engine read the sources where they lie
 			m.read.Add(t.rows)
 		}
 		return err
@@ -247,18 +248,22 @@ func (m *mapping) fromEngine(ctx context.Context, sql string, use func(*connecto
 	if err != nil {
 		return 0, err
 	}
-	if len(m.staged) > 0 && m.to.DB != nil { // the target's transaction is older than the staged tables, and cannot see them
+	if (len(m.staged) > 0 || m.common != nil) && m.to.DB != nil { // the target's transaction is older than the staged tables, and cannot see them
 		rows.EngineSQL = ""
 	}
 	return use(rows)
 }
 
+// naming gives the columns that a message names a row by: its key, or else its first few.
+func naming(columns []table.Column, key []string) []string {
+	if len(key) > 0 {
+		return key
+	}
+	return table.Names(columns[:min(len(columns), 3)])
+}
+
 // converted gives rows as the types of other columns, exactly or with an error that names the row by key.
 func converted(rows *connector.Rows, to []table.Column, key []string) *connector.Rows {
-	const named = 3 // columns that stand in for a key
-	if names := table.Names(rows.Columns); len(key) == 0 {
-		key = names[:min(len(names), named)]
-	}
 	out := *rows
 	for i, c := range rows.Columns {
 		if !to[i].Type.Holds(c.Type) {
@@ -275,7 +280,7 @@ func converted(rows *connector.Rows, to []table.Column, key []string) *connector
 					err = emit(exact)
 				}
 				if misfit, ok := errors.AsType[*batch.Misfit](err); ok && misfit.Where == "" && misfit.Row < int(b.NumRows()) {
-					misfit.Where = batch.Locate(b, rows.Columns, key, misfit.Row)
+					misfit.Where = batch.Locate(b, rows.Columns, naming(rows.Columns, key), misfit.Row)
 				}
 				return err
 			})

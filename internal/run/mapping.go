@@ -20,17 +20,22 @@ import (
 	"millrace/internal/table"
 )
 
-// mapping is the part of a step that knows the target and the flow. It implements module.Load.
+// mapping is the part of a step that knows a flow and its target. It implements module.Load.
 type mapping struct {
 	*step
-	ctx context.Context // for the module's questions, which bring none
-	to  *connection.Connection
+	job  *compile.Job
+	plan *plan.Plan
+	ctx  context.Context // for the module's questions, which bring none
+	to   *connection.Connection
 	// target is locked by session, which is nil in a quick dry run.
 	target  table.Name
 	session connector.Session
 
 	described bool
 	existing  *table.Table
+	// evolution fits the target to the flow, once the module has asked for that. evolving says how, for people.
+	evolved             bool
+	evolution, evolving []string
 
 	sources   map[*plan.Source]*source
 	placement *optimize.Placement
@@ -42,33 +47,27 @@ type mapping struct {
 	staged    map[*plan.Source]table.Name
 	// made lists the work tables that the step made by itself.
 	made []table.Name
+
+	// fresh is nil unless the mapping is incremental.
+	fresh   *fresh
+	rejects rejects
+	mended  map[string]int
+
+	// A flow with no target of its own serves routes, for a purpose if not to load them. Its rows are staged as sharedAs,
+	// and each route has it as common.
+	routes   []*mapping
+	purpose  string
+	sharedAs table.Name
+	common   *mapping
 }
 
-func (s *step) runMapping(ctx context.Context) error {
-	m := &mapping{step: s, ctx: ctx, snapshots: map[string]connector.Snapshot{}, staged: map[*plan.Source]table.Name{}}
-	s.mapping = m
-	defer m.release(ctx)
-	if err := m.bindSources(ctx); err != nil {
+// openTarget reaches the target, and makes what its transaction cannot.
+func (m *mapping) openTarget(ctx context.Context) error {
+	to, err := m.open(ctx, m.job.Target.Connection, true)
+	if err != nil {
 		return err
 	}
-	if err := m.lockTarget(ctx); err != nil {
-		return err
-	}
-	if err := m.place(ctx); err != nil {
-		return err
-	}
-	err := m.blameType(ctx, s.runTasks(ctx))
-	if err == nil {
-		s.schemas.use(m.to, m.target.Schema, m.to.Scratch())
-	}
-	return err
-}
-
-func (m *mapping) lockTarget(ctx context.Context) (err error) {
-	if m.to, err = m.open(ctx, m.job.Target.Connection, true); err != nil {
-		return err
-	}
-	m.target = m.to.Full(m.job.Target.Name)
+	m.to, m.target, m.rejects.m, m.mended = to, to.Full(m.job.Target.Name), m, map[string]int{}
 	if m.dry != nil && !m.dry.thorough {
 		return nil
 	}
@@ -76,6 +75,16 @@ func (m *mapping) lockTarget(ctx context.Context) (err error) {
 		if err := m.schemas.ensure(ctx, m.step, m.to, schema); err != nil {
 			return err
 		}
+	}
+	if m.job.Incremental != nil {
+		return m.ensureMarks(ctx)
+	}
+	return nil
+}
+
+func (m *mapping) lockTarget(ctx context.Context) error {
+	if m.dry != nil && !m.dry.thorough {
+		return nil
 	}
 	open, err := m.step.session(ctx, m.to)
 	if err != nil {
@@ -85,6 +94,13 @@ func (m *mapping) lockTarget(ctx context.Context) (err error) {
 		return nil
 	}
 	return m.session.Lock(ctx, m.target)
+}
+
+// host is the ref object of this target, whichever route's module is running.
+func (m *mapping) host(ctx context.Context, on, source string) *module.Host {
+	h := m.step.host(ctx, on, source)
+	h.Subject, h.Step.Load = &m.job.Subject, m
+	return h
 }
 
 // Target implements module.Load.
@@ -149,8 +165,14 @@ func (m *mapping) ReadsTarget() bool {
 
 // EmptyFile implements module.Load.
 func (m *mapping) EmptyFile() string {
-	for _, scan := range m.job.Plan.Root.Scans() {
+	if m.common != nil {
+		return m.common.EmptyFile()
+	}
+	for _, scan := range m.plan.Root.Scans() {
 		s := m.sources[scan.Source]
+		if s == nil || scan.Source.Optional {
+			continue
+		}
 		allowed := cmp.Or(scan.Source.Options[connection.AllowEmpty], s.from.FileOptions[connection.AllowEmpty]) == "true"
 		if s.from.Files != nil && s.table.Rows == 0 && !allowed && !s.assumed {
 			return scan.Source.String()
@@ -169,7 +191,7 @@ func (m *mapping) Flow() (*sqlgen.Select, error) {
 		return m.home(m.to).Site.Parts(p.Root, p.Outputs)
 	}
 	site := sqlgen.Site{Dialect: m.to.DB.Dialect(), From: func(*plan.Source) string { return m.to.DB.Dialect().Table(m.workTable(module.Collected)) }}
-	scan := &plan.Node{Kind: plan.Scan, Source: &plan.Source{}, Columns: slices.Clone(p.Outputs)}
+	scan := &plan.Node{Kind: plan.Scan, Source: &plan.Source{}, Columns: slices.Clone(p.Visible())}
 	for i := range scan.Columns {
 		scan.Columns[i].ID = expr.ID(i + 1)
 	}
@@ -191,6 +213,9 @@ func (m *mapping) home(c *connection.Connection) *optimize.Home {
 
 // wentBeyond reports whether an error came from SQL that gave up on a value.
 func (m *mapping) wentBeyond(err error) bool {
+	if m.common != nil && m.common.wentBeyond(err) {
+		return true
+	}
 	for _, s := range m.sources {
 		if s.from.DB != nil && s.from.DB.Dialect().WentBeyond(err) {
 			return true
@@ -213,6 +238,19 @@ func (m *mapping) start(ctx context.Context) error {
 // finish does what must come after the module's last task.
 func (m *mapping) finish(ctx context.Context) error {
 	m.closeSnapshots()
+	if err := m.saveRejects(ctx, m.session, true); err != nil {
+		return err
+	}
+	if m.fresh != nil && len(m.fresh.files) > 0 && m.dry == nil {
+		if err := m.confirmFiles(ctx); err != nil {
+			return err
+		}
+	}
+	if m.fresh != nil {
+		if err := m.saveMark(ctx, m.fresh.next); err != nil {
+			return err
+		}
+	}
 	switch {
 	case m.to.DB != nil && m.to.DB.Dialect().DDLCommits:
 		return m.publish(ctx)
@@ -281,23 +319,34 @@ func (m *mapping) exec(ctx context.Context, t *task, sql string) (err error) {
 	return err
 }
 
-// release gives up the sources, the target and what was staged, however the step ended.
-func (m *mapping) release(ctx context.Context) {
+// release gives up what is left once the step's transactions have ended, with or without a failure.
+func (m *mapping) release(ctx context.Context, failure error) (err error) {
 	ctx = context.WithoutCancel(ctx)
-	m.closeSnapshots()
-	locked := m.session != nil && m.placement != nil
-	m.closeSessions()
 	if m.dry != nil {
-		m.dry.Decisions = append(m.dry.Decisions, m.decisions...)
-		return
+		m.dry.explain(m)
+		return nil
 	}
-	if locked && m.to.DB != nil && m.to.DB.Dialect().DDLCommits {
+	if m.session != nil && m.placement != nil && m.to.DB != nil && m.to.DB.Dialect().DDLCommits {
 		m.dropOwnTables(ctx)
+	}
+	if errors.Is(failure, errRejects) && m == m.step.mapping {
+		err = m.keepAfterFailure(ctx)
+	}
+	for _, spool := range []*textSpool{m.rejects.rows, m.rejects.keys} {
+		if spool != nil {
+			spool.close()
+		}
+	}
+	for _, change := range m.evolving {
+		if failure == nil || m.to.DB.Dialect().DDLCommits {
+			m.Observer.Notify(change)
+		}
 	}
 	for _, name := range m.staged {
 		// The engine's memory is freed at the latest when the command ends.
 		_, _ = m.Scratch.(connector.Direct).ExecDirect(ctx, "drop table if exists "+dialect.DuckDB.Table(name))
 	}
+	return err
 }
 
 // dropOwnTables drops this run's work tables where no rollback does. If that fails, the next run sweeps them.

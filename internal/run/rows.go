@@ -1,17 +1,11 @@
 package run
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"strings"
-
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"millrace/internal/batch"
 	"millrace/internal/connector"
@@ -96,42 +90,6 @@ func (s *step) query(ctx context.Context, t *task, on string, p *template.Progra
 		return use(rows)
 	}
 	return spool(ctx, rows, use)
-}
-
-// spool reads all rows into a file before any is used.
-func spool(ctx context.Context, rows *connector.Rows, use func(*connector.Rows) error) error {
-	file, err := os.CreateTemp("", "millrace-rows-")
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	// With no name, the file goes when the process does, however that ends.
-	if err := os.Remove(file.Name()); err != nil {
-		return err
-	}
-	buffered := bufio.NewWriter(file)
-	writer := ipc.NewWriter(buffered, ipc.WithSchema(batch.Schema(rows.Columns)))
-	if err := rows.Each(ctx, func(b batch.Batch) error {
-		return writer.Write(array.NewRecordBatch(batch.Schema(rows.Columns), b.Columns(), b.NumRows()))
-	}); err != nil {
-		return err
-	}
-	if err := errors.Join(writer.Close(), buffered.Flush()); err != nil {
-		return err
-	}
-	return use(&connector.Rows{Columns: rows.Columns, Parts: []connector.Part{{Read: func(_ context.Context, emit batch.Emit) error {
-		reader, err := ipc.NewReader(bufio.NewReader(io.NewSectionReader(file, 0, math.MaxInt64)))
-		if err != nil {
-			return err
-		}
-		defer reader.Release()
-		for reader.Next() {
-			if err := emit(reader.RecordBatch()); err != nil {
-				return err
-			}
-		}
-		return reader.Err()
-	}}}})
 }
 
 func (st *statement) forEachRow(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"millrace/internal/compile"
 	"millrace/internal/connection"
@@ -49,6 +50,7 @@ type Runner struct {
 
 	mu     sync.Mutex // guards Vars and what follows
 	steps  int
+	began  time.Time
 	result Result
 }
 

@@ -19,26 +19,44 @@ type schemas struct {
 type schema struct{ database, name string }
 
 func (all *schemas) ensure(ctx context.Context, s *step, c *connection.Connection, name string) error {
+	if c.DB == nil {
+		return nil
+	}
+	missing := false
+	err := all.make(ctx, s, c, "create schema", "create schema if not exists "+c.DB.Dialect().Quote(name), func() (bool, error) {
+		exists, err := c.HasSchema(ctx, name)
+		missing = missing || !exists
+		return exists, err
+	})
+	if all.mu.Lock(); err == nil && missing && s.dry == nil {
+		all.unused[schema{c.About.Identity, name}] = c
+	}
+	all.mu.Unlock()
+	return err
+}
+
+// make runs a statement that makes something for all steps, unless that exists.
+func (all *schemas) make(ctx context.Context, s *step, c *connection.Connection, name, sql string, exists func() (bool, error)) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	key := schema{c.About.Identity, name}
+	key := schema{c.About.Identity, sql}
 	if all.known[key] {
 		return nil
 	}
 	if all.known == nil {
 		all.known, all.unused = map[schema]bool{}, map[schema]*connection.Connection{}
 	}
-	exists, err := c.HasSchema(ctx, name)
-	if err == nil && !exists {
-		err = s.task(ctx, "create schema", c.Name, func(ctx context.Context, t *task) error {
-			if t.sending("create schema if not exists " + c.DB.Dialect().Quote(name)); s.dry != nil {
+	there, err := exists()
+	if err == nil && !there {
+		err = s.task(ctx, name, c.Name, func(ctx context.Context, t *task) error {
+			if t.sending(sql); s.dry != nil {
 				return nil
 			}
-			_, err := c.DB.(connector.Direct).ExecDirect(ctx, t.sql)
-			if err == nil {
-				all.unused[key] = c
-			} else if exists, _ := c.HasSchema(ctx, name); exists { // another process was making it too
-				return nil
+			_, err := c.DB.(connector.Direct).ExecDirect(ctx, sql)
+			if err != nil {
+				if there, _ := exists(); there { // another process was making it too
+					return nil
+				}
 			}
 			return err
 		})
@@ -47,11 +65,14 @@ func (all *schemas) ensure(ctx context.Context, s *step, c *connection.Connectio
 	return err
 }
 
-func (all *schemas) use(c *connection.Connection, names ...string) {
+// settle keeps the schemas of a step that ended well.
+func (all *schemas) settle(c *connection.Connection, failure error, names ...string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, name := range names {
-		delete(all.unused, schema{c.About.Identity, name})
+		if failure == nil {
+			delete(all.unused, schema{c.About.Identity, name})
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"millrace/internal/connection"
 	"millrace/internal/connector"
 	"millrace/internal/diag"
+	"millrace/internal/dialect"
 	"millrace/internal/expr"
 	"millrace/internal/module"
 	"millrace/internal/optimize"
@@ -37,7 +38,10 @@ type source struct {
 
 func (m *mapping) bindSources(ctx context.Context) error {
 	m.sources = map[*plan.Source]*source{}
-	for _, scan := range m.job.Plan.Root.Scans() {
+	for _, scan := range m.plan.Root.Scans() {
+		if m.sources[scan.Source] != nil {
+			continue
+		}
 		s, err := m.bind(ctx, scan)
 		if err != nil {
 			return err
@@ -49,6 +53,9 @@ func (m *mapping) bindSources(ctx context.Context) error {
 
 func (m *mapping) bind(ctx context.Context, scan *plan.Node) (s *source, err error) {
 	logical := scan.Source
+	if logical.Shared {
+		return m.common.asSource(), nil
+	}
 	trusting := m.dry != nil && logical.Awaited
 	s = &source{}
 	if s.from, err = m.open(ctx, logical.Connection, false); err != nil && (trusting || logical.Optional) {
@@ -69,8 +76,11 @@ func (m *mapping) bind(ctx context.Context, scan *plan.Node) (s *source, err err
 		}
 		s.sql = "(\n" + sql + "\n)"
 		s.columns, err = s.from.DB.DescribeQuery(ctx, sql)
-	} else if s.table, err = s.from.Find(ctx, logical.Name, logical.Options, logical.Pos); err == nil {
+	} else if s.table, err = m.find(ctx, s, logical); err == nil {
 		s.columns = s.table.Columns
+	} else if logical.Optional && errors.Is(err, connector.ErrNotFound) {
+		s.table = &table.Table{}
+		return s, nil
 	}
 	if err != nil && trusting {
 		s.assumed, s.columns, err = true, plan.Plain(scan.Columns), nil
@@ -87,9 +97,58 @@ func (m *mapping) bind(ctx context.Context, scan *plan.Node) (s *source, err err
 	return s, nil
 }
 
+func (m *mapping) find(ctx context.Context, s *source, logical *plan.Source) (*table.Table, error) {
+	switch {
+	case logical.Optional:
+		return s.reader.Describe(ctx, s.from.Full(logical.Name))
+	case logical.Fresh && len(m.newFiles()) > 0:
+		return s.reader.(connector.Lister).DescribeSome(ctx, logical.Name, m.newFiles())
+	}
+	return s.from.Find(ctx, logical.Name, logical.Options, logical.Pos)
+}
+
+// asSource gives the rows that a mapping has staged for its routes.
+func (m *mapping) asSource() *source {
+	columns := plan.Plain(m.plan.Outputs)
+	list := make([]string, len(columns))
+	for i, c := range positional(columns) {
+		list[i] = c.Name + " as " + dialect.DuckDB.Quote(columns[i].Name)
+	}
+	return &source{from: &connection.Connection{}, columns: columns, relation: "(select " + strings.Join(list, ", ") + " from " + scratchTable(m.sharedAs) + ")"}
+}
+
+// fillAbsent has the columns that a table lacks come out NULL, and a table that has none of them give no rows.
+// That is right for an optional table, and for new files without a column that older ones had.
+func (m *mapping) fillAbsent(p *plan.Plan) {
+	for _, scan := range p.Root.Scans() {
+		if !scan.Source.Optional && !scan.Source.Fresh {
+			continue
+		}
+		names := table.Names(m.sources[scan.Source].columns)
+		absent := func(c plan.Column) bool { return table.Match(names, c.Name) < 0 }
+		present := *scan
+		n := &present
+		if present.Columns = slices.DeleteFunc(slices.Clone(scan.Columns), absent); len(present.Columns) == 0 {
+			label := p.NewColumn(table.Column{Name: "none", Type: table.Of(table.Text)})
+			n = (&plan.Node{Kind: plan.Values, Columns: []plan.Column{label}, Exprs: []*expr.Expr{expr.Quoted("")}}).Where(expr.Test("is null", label.Ref()))
+		}
+		for _, c := range scan.Columns {
+			if absent(c) {
+				n = n.With(c, expr.NullOf(c.Type))
+			}
+		}
+		*scan = *n
+	}
+}
+
 // place makes the plan ready for this run, and decides where each part of it runs.
 func (m *mapping) place(ctx context.Context) error {
-	p := m.job.Plan.Clone()
+	p := m.plan.Clone()
+	if m.fillAbsent(p); m.job.Incremental != nil {
+		if err := m.fillRoles(p); err != nil {
+			return err
+		}
+	}
 	typer := m.typer()
 	var slots []**expr.Expr
 	for n := range p.Root.All() {
@@ -130,10 +189,17 @@ func (m *mapping) place(ctx context.Context) error {
 		}
 		homes[scan.Source].InEngine, staged = s.relation != "", staged || shared
 	}
-	m.placement = optimize.Place(p, homes, m.home(m.to), m.reach, staged, &m.decisions, off...)
-	m.collects = !m.placement.InTarget && m.to.DB != nil && slices.ContainsFunc(m.job.Tasks, func(t *compile.Task) bool {
+	needsFlow := slices.ContainsFunc(m.job.Tasks, func(t *compile.Task) bool {
 		return slices.ContainsFunc(t.Parts(), func(part compile.Part) bool { return module.NeedsFlow(*part.Program) })
 	})
+	target := m.home(m.to)
+	if m.to.DB != nil && (p.Hidden(plan.AgainColumn) >= 0 || m.mends() || needsFlow && len(p.Visible()) < len(p.Outputs)) {
+		if target.Database = ""; staged {
+			m.decisions.Note("full pushdown", false, "Millrace has to look at each row, to leave out those that the target has or to change their values")
+		}
+	}
+	m.placement = optimize.Place(p, homes, target, m.reach, staged, &m.decisions, off...)
+	m.collects = !m.placement.InTarget && m.to.DB != nil && needsFlow
 	return nil
 }
 
@@ -170,9 +236,10 @@ func (s *source) fit(scan *plan.Node) error {
 		parsed := s.table != nil && s.table.Inferred
 		holds := planned.Type.Holds(actual.Type) || planned.Type.Kind == table.Other && actual.Type.Kind == table.Other
 		switch {
+		case scan.Source.Optional && planned.Type.Kind == actual.Type.Kind:
 		case !parsed && (!holds || actual.Type.Padded && !planned.Type.Padded):
 			changed("column %q was %s, and is %s", planned.Name, planned.Type, actual.Type)
-		case actual.Collated && !planned.Collated:
+		case actual.Collated && !planned.Collated && !scan.Source.Optional:
 			changed("column %q now has a collation under which different texts are equal", planned.Name)
 		}
 		scan.Columns[i].Name = actual.Name
@@ -202,7 +269,7 @@ func (m *mapping) parseAsTarget(p *plan.Plan, scan *plan.Node, s *source) error 
 		used[out.ID], seen[out.ID] = used[out.ID] || seen[out.ID], true
 	}
 	names := table.Names(target.Columns)
-	for o, out := range p.Outputs {
+	for o, out := range p.Visible() {
 		i := slices.IndexFunc(scan.Columns, func(c plan.Column) bool { return c.ID == out.ID })
 		if at := table.Match(names, out.Name); i >= 0 && at >= 0 && !used[out.ID] && !scan.Columns[i].Hidden {
 			scan.Columns[i].Type, p.Outputs[o].Type = target.Columns[at].Type, target.Columns[at].Type

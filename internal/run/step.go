@@ -33,14 +33,18 @@ type step struct {
 	dry *Explanation
 
 	sessions []*session
-	// mapping is set once a mapping's step is prepared.
+	// mapping is the target whose module is running.
 	mapping *mapping
 	reach   optimize.Reach
 	// committed says that some of the step's work can no longer be undone.
 	committed bool
 
-	read    atomic.Int64
-	changes repository.Changes
+	// widened holds the columns, as TARGET.COLUMN, that an earlier try found too narrow.
+	widened map[string]bool
+
+	read     atomic.Int64
+	rejected int64
+	changes  repository.Changes
 }
 
 // session is the step's transaction on one database, or on one place that holds files.
@@ -82,13 +86,15 @@ func (r *Runner) step(ctx context.Context, path, name string, job *compile.Job, 
 // end logs how a step ended.
 func (s *step) end(ctx context.Context, begin time.Time, err error) (*module.StepLog, error) {
 	r, name, log := s.Runner, s.name, s.log
-	end := repository.StepResult{Status: statusOf(ctx, err), Rows: repository.Rows{Read: s.read.Load()}, Message: message(err)}
+	end := repository.StepResult{Status: statusOf(ctx, err), Rows: repository.Rows{Read: s.read.Load(), Rejected: s.rejected}, Message: message(err)}
 	if err == nil {
 		end.Changes, end.Written = s.changes, s.changes.Inserted+s.changes.Updated
 	}
 	result := StepResult{Name: name, Status: end.Status, Rows: end.Rows, Changes: end.Changes, Seconds: time.Since(begin).Seconds(), Message: end.Message}
 	if s.job.Target != nil {
 		result.Target = s.job.Target.String()
+	} else if len(s.job.Routes) > 0 {
+		result.Target = fmt.Sprint(len(s.job.Routes), " routes")
 	}
 	r.ended(result)
 	if err != nil {
@@ -100,7 +106,7 @@ func (s *step) end(ctx context.Context, begin time.Time, err error) (*module.Ste
 
 // repeatable reports whether running a job twice leaves what running it once does.
 func repeatable(job *compile.Job) bool {
-	return job.Module == "replace" && module.IsBuiltin(job.Tasks[0].Pos)
+	return len(job.Tasks) > 0 && module.IsBuiltin(job.Tasks[0].Pos) && (job.Module != "append" || job.Incremental != nil)
 }
 
 func inStep(name string, err error) error {
@@ -120,14 +126,16 @@ func stepLog(s repository.Step) *module.StepLog {
 }
 
 func (r *Runner) newStep(job *compile.Job, name string, previous *module.StepLog) *step {
-	s := &step{Runner: r, job: job, name: name, render: module.NewRenderer(r.variables())}
+	s := &step{Runner: r, job: job, name: name, render: module.NewRenderer(r.variables()), widened: map[string]bool{}}
 	if r.NoOptimize {
 		s.reach = optimize.Nothing
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.steps++
-	s.facts = module.Step{RunName: Name(r.Scenario.Run), Environment: r.Environment, Number: r.steps, Previous: previous}
+	if r.steps++; r.began.IsZero() {
+		r.began = time.Now().Truncate(time.Microsecond)
+	}
+	s.facts = module.Step{RunName: Name(r.Scenario.Run), Environment: r.Environment, Number: r.steps, Began: r.began, Previous: previous}
 	return s
 }
 
@@ -213,22 +221,21 @@ func (s *step) closeSessions() {
 func (s *step) runJob(ctx context.Context) (err error) {
 	if s.job.Late && s.dry == nil {
 		job, err := s.Rebuild(ctx, s.job.Job, s.render.Vars)
-		if err != nil {
+		if errors.Is(err, compile.ErrNoFiles) {
+			s.Observer.Notify(s.name + ": " + compile.ErrNoFiles.Error())
+			return nil
+		} else if err != nil {
 			return err
 		}
 		s.job = job
 	}
-	if s.job.Kind == compile.Procedure {
-		return s.runTasks(ctx)
+	if s.job.Kind != compile.Procedure {
+		return s.tryMapping(ctx)
 	}
-	err = s.runMapping(ctx)
-	if err == nil || s.reach != optimize.Everything || s.committed || s.mapping == nil || !s.mapping.wentBeyond(err) {
+	if err := s.runTasks(ctx); err != nil {
 		return err
 	}
-	s.Observer.Notify(s.name + ": a value is beyond what its database computes exactly, so the embedded engine takes over")
-	s.reach, s.mapping, s.changes, s.render = optimize.Certain, nil, repository.Changes{}, module.NewRenderer(s.render.Vars)
-	s.read.Store(0)
-	return s.runMapping(ctx)
+	return s.commit(ctx)
 }
 
 // startTasks takes all the job's templates through the build stage, now that nothing is deferred, and then the step stage.
@@ -254,7 +261,7 @@ func (s *step) startTasks(ctx context.Context) ([]*compile.Task, error) {
 	return tasks, nil
 }
 
-// runTasks runs each task in turn, and commits.
+// runTasks runs each task in turn.
 func (s *step) runTasks(ctx context.Context) error {
 	tasks, err := s.startTasks(ctx)
 	if err != nil {
@@ -271,11 +278,9 @@ func (s *step) runTasks(ctx context.Context) error {
 		}
 	}
 	if s.mapping != nil {
-		if err := s.mapping.finish(ctx); err != nil {
-			return err
-		}
+		return s.mapping.finish(ctx)
 	}
-	return s.commit(ctx)
+	return nil
 }
 
 // runAlways runs the tasks that must run after a failure. The step's own work is undone first, and each commits by itself.

@@ -132,7 +132,7 @@ func (c *Copy) findTargets(ctx context.Context) error {
 			continue
 		}
 		errs = append(errs, c.fits(t.to.Schema, "schema", "set another schema on the target's connection"), c.fits(t.to.Name, "table", "copy it by itself, with --to"))
-		for _, out := range t.Job.Plan.Outputs {
+		for _, out := range t.Job.Plan.Visible() {
 			errs = append(errs, c.fits(out.Name, t.to.Name+": column", "rename it with --sql, or in a mapping"))
 		}
 	}
@@ -196,7 +196,7 @@ func (c *Copy) survey(t *Table) {
 		t.leave("primary key", "it does not cover the rows of inheriting tables, so a unique index is tried in its place")
 		t.Job.Key, t.Job.Tasks = nil, slices.DeleteFunc(t.Job.Tasks, func(task *compile.Task) bool { return task.Name == "add key" })
 	}
-	t.columns = c.d.Layout(plan.Plain(t.Job.Plan.Outputs), t.Job.Key)
+	t.columns = c.d.Layout(plan.Plain(t.Job.Plan.Visible()), t.Job.Key)
 }
 
 // skipComputed takes out of the flow the columns that an existing target computes, unless the user named them.

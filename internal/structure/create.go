@@ -30,7 +30,7 @@ func (m *creation) extra(what string) {
 // It gives the foreign keys that the table is made with.
 func (c *Copy) create(ctx context.Context, t *Table) ([]table.Reference, error) {
 	at := slices.IndexFunc(t.Job.Tasks, func(task *compile.Task) bool { return task.Name == "create table" })
-	if at < 0 || c.Mode == "scd2" || c.From.DB == nil {
+	if at < 0 || len(t.Job.Plan.Added) > 0 || !slices.Equal(t.Job.Primary(), t.Job.Key) || c.From.DB == nil {
 		return nil, nil
 	}
 	m := &creation{}

@@ -140,3 +140,22 @@ func (t Type) Holds(u Type) bool {
 	}
 	return t.Kind == u.Kind && t.Coarse <= u.Coarse && (t.Length == 0 || u.Length > 0 && u.Length <= t.Length)
 }
+
+// Widened gives the narrowest type of t's own family that holds u's values too, and whether that is wider than t.
+func (t Type) Widened(u Type) (Type, bool) {
+	digits := func(t Type) int { return max(integers[t.Kind].digits, t.Precision-t.Scale) }
+	switch t, u = t.Portable(), u.Portable(); {
+	case t.Holds(u) || t.Kind == Other || t.Kind == Nested:
+	case t.Kind == u.Kind && u.Holds(t), t.Kind.IsInteger() && u.Kind.IsInteger() && u.Holds(t), t.Kind == Date && u.Kind == Timestamp, t.Kind == Float32 && u.Kind == Float64:
+		u.Padded = false
+		return u, true
+	case t.Kind.IsExact() && u.Kind == Numeric && u.Precision == 0:
+		return u, true
+	case t.Kind.IsInteger() && u.Kind.IsInteger() && t.Kind != Uint64 && u.Kind != Uint64:
+		return Of(Int64), true
+	case t.Kind.IsExact() && u.Kind.IsExact():
+		scale := max(t.Scale, u.Scale)
+		return DecimalOf(max(digits(t), digits(u))+scale, scale), true
+	}
+	return t, false
+}

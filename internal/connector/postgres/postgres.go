@@ -41,13 +41,14 @@ func Open(_ context.Context, cfg connector.Config) (connector.Database, error) {
 func (*database) Dialect() *dialect.Dialect { return sqlOf }
 
 // A standby or a restored backup shares its origin's system identifier, but not the
-// microsecond at which it started. The last column tries upper on éßiǆ and lower on İAΣ, where locales differ.
+// microsecond at which it started. One column tries upper on éßiǆ and lower on İAΣ, where locales differ.
 const aboutSQL = `SELECT extract(epoch FROM pg_postmaster_start_time()) || '/' || d.oid || '/' || d.datname,
 	d.datname, coalesce(nullif($1, ''), current_schema()), current_user, current_setting('server_version'),
 	current_setting('server_encoding') = 'UTF8',
 	CASE WHEN current_setting('server_encoding') = 'UTF8' THEN
 		upper(convert_from('\xc3a9c39f69c786', 'UTF8') COLLATE "default") = convert_from('\xc389c39f49c784', 'UTF8')
-		AND lower(convert_from('\xc4b041cea3', 'UTF8') COLLATE "default") = convert_from('\x6961cf83', 'UTF8') ELSE false END
+		AND lower(convert_from('\xc4b041cea3', 'UTF8') COLLATE "default") = convert_from('\x6961cf83', 'UTF8') ELSE false END,
+	has_database_privilege(d.oid, 'temporary')
 FROM pg_catalog.pg_database d WHERE d.datname = current_database()`
 
 func (d *database) About(ctx context.Context) (connector.About, error) {
@@ -59,7 +60,7 @@ func (d *database) About(ctx context.Context) (connector.About, error) {
 		r := rows[0]
 		return connector.About{
 			Identity: "postgres/" + r[0], Catalog: r[1], Schema: r[2], User: r[3], Version: r[4],
-			Traits: dialect.Traits{ByteOrder: r[5] == "t", SimpleCase: r[6] == "t"},
+			Traits: dialect.Traits{ByteOrder: r[5] == "t", SimpleCase: r[6] == "t", Temporary: r[7] == "t"},
 		}, nil
 	})
 }

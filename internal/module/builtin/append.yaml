@@ -1,5 +1,9 @@
 description: Adds the rows to the target, which is made if it does not exist.
 tasks:
+  - name: evolve table
+    when: <?= !ref.getEvolution().isEmpty() ?>
+    sql: <?= ref.getEvolution() ?>
+
   - name: create table
     when: <?= !ref.getTarget("IS_FILE") && !ref.getTarget("EXISTS") ?>
     sql: |

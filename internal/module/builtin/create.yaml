@@ -5,6 +5,10 @@ tasks:
     script: |
       throw ref.getTarget("NAME") + " already has rows\n  choose another mode: replace or append";
 
+  - name: evolve table
+    when: <?= !ref.getEvolution().isEmpty() ?>
+    sql: <?= ref.getEvolution() ?>
+
   - name: create table
     when: <?= !ref.getTarget("IS_FILE") && !ref.getTarget("EXISTS") ?>
     sql: |

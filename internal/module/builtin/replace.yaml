@@ -5,6 +5,10 @@ options:
     default: true
     description: Use TRUNCATE where it is safe. It is much faster than DELETE, but readers wait until the load ends.
 tasks:
+  - name: evolve table
+    when: <?= !ref.getEvolution().isEmpty() ?>
+    sql: <?= ref.getEvolution() ?>
+
   - name: choose method
     script: |
       <?
@@ -17,7 +21,7 @@ tasks:
       String columns = ref.getTargetColList("[COL_NAME]", ", ", "INS");
       boolean joins = ref.getTarget("UPDATE_JOINS");
       String changes = ref.getTargetColList((joins ? "t." : "") + "[COL_NAME] = w.[COL_NAME]", ", ", "INS and not PK");
-      String sameKey = ref.getTargetColList("w.[COL_NAME] = t.[COL_NAME]", " and ", "PK");
+      String sameKey = ref.getMatch("t", "w", "PK");
 
       if (!ref.getTarget("EMPTY_FILE").isEmpty() && ref.getTarget("HAS_ROWS")) {
         throw ref.getTarget("EMPTY_FILE") + " has no rows, and would empty " + ref.getTarget("NAME")
@@ -101,7 +105,7 @@ tasks:
     when: <?= byKey && !ref.getTarget("SELF_REFERENCED") ?>
     sql: &remove |
       delete from <?= target ?>
-      where not exists (select 1 from <?= work ?> as w where <?= ref.getTargetColList("w.[COL_NAME] = [TABLE].[COL_NAME]", " and ", "PK") ?>)
+      where not exists (select 1 from <?= work ?> as w where <?= ref.getMatch(target, "w", "PK") ?>)
 
   - name: update
     when: <?= byKey && !changes.isEmpty() ?>
