@@ -34,7 +34,9 @@ func tuned(ctx context.Context, engine *duck.Engine, c *duck.Conn, hints *hint.S
 	}, work)
 }
 
-func forSession(statement string) string { return strings.Replace(statement, "set ", "set session ", 1) }
+func forSession(statement string) string {
+	return strings.Replace(statement, "set ", "set session ", 1)
+}
 
 // restoring gives the statement that puts a setting back as it is now.
 func restoring(ctx context.Context, ask func(context.Context, string) ([][]*string, error), name string) (string, error) {
