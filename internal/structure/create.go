@@ -129,7 +129,7 @@ func (c *Copy) declare(t *Table, m *creation, column table.Column) {
 	if rule.Counter != nil {
 		sql += c.counter(t, m, column, rule.Counter)
 	} else if rule.Default != "" && !c.ddl.AltersDefaults {
-		if value, reason := c.defaultOf(t, column, rule.Default); reason != "" {
+		if value, reason := c.defaultOf(column, rule.Default); reason != "" {
 			t.leave("default of column "+name, reason)
 		} else if value != "" {
 			extra += " default " + value
@@ -154,7 +154,7 @@ func (c *Copy) completion(t *Table, existing *table.Structure) (all []compile.St
 			continue
 		}
 		what := "default of column " + rule.Column
-		if value, reason := c.defaultOf(t, column, rule.Default); reason != "" {
+		if value, reason := c.defaultOf(column, rule.Default); reason != "" {
 			all = append(all, t.omission(what, reason))
 		} else if value != "" {
 			all = append(all, t.optional(what, fmt.Sprintf("alter table %s alter column %s set default %s", target, c.d.Quote(rule.Column), value)))

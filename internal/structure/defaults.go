@@ -25,7 +25,7 @@ var (
 )
 
 // defaultOf spells a default for the target, or gives the reason why it cannot. A default of NULL gives neither.
-func (c *Copy) defaultOf(t *Table, column table.Column, sql string) (value, reason string) {
+func (c *Copy) defaultOf(column table.Column, sql string) (value, reason string) {
 	from := c.From.DB.Dialect()
 	if c.like {
 		// Where counters are part of their columns, a sequence would still be the source's own.
