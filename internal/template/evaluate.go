@@ -10,6 +10,15 @@ import (
 
 func (m *machine) evaluate(n *node) any {
 	m.step(n)
+	if m.depth++; m.depth > maxDepth {
+		m.fail(n, "expressions and calls may nest at most %d deep", maxDepth)
+	}
+	value := m.compute(n)
+	m.depth--
+	return value
+}
+
+func (m *machine) compute(n *node) any {
 	switch n.op {
 	case opValue:
 		return n.value
@@ -42,6 +51,11 @@ func (m *machine) evaluate(n *node) any {
 		if n.name == "&&" || n.name == "||" {
 			return m.shortCircuit(n)
 		}
+		left, right := m.evaluate(n.parts[0]), m.evaluate(n.parts[1])
+		if m.preview != nil && !m.settled(left, right) {
+			return m.deferred(n, left, right)
+		}
+		return m.binary(n, n.name, left, right)
 	case opField:
 		if constant, ok := constants[n.owner()+"."+n.name]; ok {
 			return constant
@@ -55,7 +69,7 @@ func (m *machine) evaluate(n *node) any {
 		return m.newObject(n, &object{kind: arrayKind, element: n.typ, items: args})
 	}
 	if !m.settled(args...) {
-		return m.deferred(n, args)
+		return unknown{source: n.source()}
 	}
 	return m.operate(n, args)
 }
@@ -89,15 +103,13 @@ func (m *machine) shortCircuit(n *node) any {
 
 func (m *machine) operate(n *node, args []any) any {
 	switch n.op {
-	case opBinary:
-		return m.binary(n, n.name, args[0], args[1])
 	case opCast:
 		return m.cast(n, n.typ, args[0])
 	case opNew:
 		return m.construct(n, args)
 	case opSized:
-		length := m.index(n, args[0], maxLength)
-		return m.newObject(n, &object{kind: arrayKind, element: n.typ, items: slices.Repeat([]any{zero(n.typ)}, length)})
+		length := m.index(n, args[0], maxItems)
+		return m.newObject(n, &object{kind: arrayKind, element: n.typ, items: slices.Repeat([]any{zeros[n.typ]}, length)})
 	case opIndex:
 		array := m.array(n, args[0])
 		return array.items[m.index(n, args[1], len(array.items)-1)]
@@ -168,11 +180,11 @@ func (m *machine) binary(n *node, operator string, left, right any) any {
 		if left != nil && right != nil && (leftText != rightText || leftBool != rightBool) {
 			m.fail(n, "%s cannot be compared with %s", describe(left), describe(right))
 		}
-		return equal(left, right) == (operator == "==")
+		return m.same(n, left, right) == (operator == "==")
 	case operator == "+" && (leftText || rightText):
-		return m.join(n, m.text(n, left), m.text(n, right))
+		return m.concat(n, m.text(n, left), m.text(n, right))
 	case leftBool && rightBool && (operator == "&" || operator == "|" || operator == "^"):
-		return map[string]bool{"&": p && q, "|": p || q, "^": p != q}[operator]
+		return operator != "^" && p && q || operator != "&" && p != q
 	case !leftNumber || !rightNumber:
 		m.fail(n, "%s cannot stand between %s and %s", operator, describe(left), describe(right))
 	case b == 0 && (operator == "/" || operator == "%"):
@@ -207,12 +219,27 @@ func (m *machine) join(n *node, parts ...str) str {
 	for _, part := range parts {
 		size += len(part)
 	}
+	m.checkLength(n, size)
 	m.spend(n, size)
 	joined := make(str, 0, size)
 	for _, part := range parts {
 		joined = append(joined, part...)
 	}
 	return joined
+}
+
+// concat leaves room after a long string, so that one that is built up bit by bit is not copied each time.
+func (m *machine) concat(n *node, left, right str) str {
+	const short = 256
+	size := len(left) + len(right)
+	if m.checkLength(n, size); left.hasRoom(len(right)) {
+		m.spend(n, len(right))
+		return append(left, right...)
+	} else if len(left) < max(short, len(right)) {
+		return m.join(n, left, right)
+	}
+	m.spend(n, size+size/2)
+	return append(append(make(str, 0, size+size/2), left...), right...)
 }
 
 func (m *machine) assign(n *node) any {
@@ -240,8 +267,8 @@ func (m *machine) assign(n *node) any {
 	if n.op == opAssign {
 		value = m.evaluate(n.parts[1])
 	}
-	if n.name != "" && !m.settled(old, value) {
-		value = unknown{source: n.source()}
+	if n.name != "" && m.preview != nil && !m.settled(old, value) {
+		value = m.deferred(n, old, value)
 	} else if n.name != "" {
 		if value = m.binary(n, n.name, old, value); typ == "int" || typ == "char" {
 			value = m.cast(n, typ, value)
@@ -258,9 +285,9 @@ func (m *machine) stringLiteral(n *node) any {
 	if len(segments) == 1 {
 		return segments[0].text
 	}
-	var parts []str
+	parts := make([]str, 0, 8)
 	for _, s := range segments {
-		if s.name == "" {
+		if m.step(n); s.name == "" {
 			parts = append(parts, s.text)
 			continue
 		}
@@ -274,6 +301,8 @@ func (m *machine) stringLiteral(n *node) any {
 			return unknown{source: n.source()}
 		case len(segments) == 3 && len(segments[0].text)+len(segments[2].text) == 0:
 			return nil
+		default:
+			parts = append(parts, simpleText(nil))
 		}
 	}
 	return m.join(n, parts...)

@@ -2,6 +2,7 @@ package template
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -16,8 +17,8 @@ const (
 	tokenText             // what stands between two tags of the stage
 	tokenPrint            // <%=
 	tokenClose            // %>
-	tokenWord             //
-	tokenSymbol           //
+	tokenWord             // a name or a keyword
+	tokenSymbol           // an operator or punctuation
 	tokenValue            // a number, a character or a string
 )
 
@@ -54,6 +55,11 @@ func catch(err *error) {
 	}
 }
 
+const (
+	maxTokens  = 500_000
+	dataInCode = "data is printed into a tag's code; put it inside a string"
+)
+
 type lexer struct {
 	source *diag.Text
 	tokens []token
@@ -71,11 +77,11 @@ func lex(source *diag.Text, pieces []piece, stage Stage) []token {
 		}
 	}
 	for i, p := range pieces {
-		switch tag := p.kind == opening || p.kind == closing; {
+		switch tag := p.isTag(); {
 		case tag && p.stage < stage:
 			if p.kind == closing {
 				earlier--
-			} else if earlier++; earlier == 1 && inside && p.prints {
+			} else if earlier++; earlier == 1 && inside {
 				l.add(piece{kind: hole, offset: p.offset})
 			}
 		case earlier > 0:
@@ -114,13 +120,18 @@ func (l *lexer) code() {
 		rest, start := code[l.i:], l.i
 		r, _ := utf8.DecodeRuneInString(rest)
 		t := token{offset: l.here().offset}
+		if len(l.tokens) > maxTokens {
+			failAt(l.here(), "a template's tags may hold at most %d words and signs", maxTokens)
+		}
 		switch {
+		case l.origins[l.i].isData() && !isDigit(rest[0]) && (r != '-' || len(rest) == 1 || !isDigit(rest[1])):
+			failAt(l.here(), dataInCode)
 		case strings.ContainsRune(" \t\r\n", r):
 			l.i++
 			continue
-		case strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*"):
+		case (strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*")) && !l.origins[l.i+1].isData():
 			end := map[byte]string{'/': "\n", '*': "*/"}[rest[1]]
-			for l.i += 2; l.i < len(code) && (!strings.HasPrefix(code[l.i:], end) || l.origins[l.i] == data); {
+			for l.i += 2; l.i < len(code) && (!strings.HasPrefix(code[l.i:], end) || l.origins[l.i].isData()); {
 				l.i++
 			}
 			l.i += len(end)
@@ -129,8 +140,10 @@ func (l *lexer) code() {
 			t.kind, t.value = tokenValue, l.quoted(code)
 		case isDigit(rest[0]):
 			t.kind, t.text = tokenValue, numeral.FindString(rest)
-			t.value = l.number(t.text)
-		case isNameRune(r):
+			if !slices.Contains(l.origins[start:start+len(t.text)], unsettled) {
+				t.value = l.number(t.text)
+			}
+		case leadingName(rest) != "":
 			t.kind, t.text = tokenWord, leadingName(rest)
 		default:
 			if t.kind, t.text = tokenSymbol, symbol.FindString(rest[:min(len(rest), 2)]); t.text == "" {
@@ -138,8 +151,8 @@ func (l *lexer) code() {
 			}
 		}
 		for end := start + len(t.text); l.i < end; l.i++ {
-			if l.origins[l.i] == data && t.kind != tokenValue && t.text != "-" {
-				failAt(l.here(), "data is printed into a tag's code; put it inside a string")
+			if l.origins[l.i].isData() && t.kind != tokenValue && t.text != "-" {
+				failAt(l.here(), dataInCode)
 			}
 			if l.origins[l.i] == unsettled {
 				panic(fault{errUnsettled})
@@ -156,20 +169,20 @@ func (l *lexer) number(text string) any {
 	if err != nil {
 		failAt(l.here(), "%s is not a whole number that fits a long; a template has no others", text)
 	}
+	if !long && text[0] == '0' && n == int64(uint32(n)) { // hexadecimal and octal numbers may set the sign bit
+		return int32(n)
+	}
 	if long || n != int64(int32(n)) {
 		return n
 	}
 	return int32(n)
 }
 
-var escapes = map[byte]rune{'n': '\n', 't': '\t', 'r': '\r', 'b': '\b', 'f': '\f', '0': 0, 's': ' ', '\\': '\\', '"': '"', '\'': '\'', '#': '#'}
+var escapes = map[byte]rune{'n': '\n', 't': '\t', 'r': '\r', 'b': '\b', 'f': '\f', 's': ' ', '\\': '\\', '"': '"', '\'': '\'', '#': '#'}
 
 // quoted reads a string or a character. What an earlier tag printed into one is taken as it is.
 func (l *lexer) quoted(code string) any {
 	at, quote, opener := l.here(), code[l.i], l.origins[l.i]
-	if opener == data {
-		failAt(at, "data is printed into a tag's code; put it inside a string")
-	}
 	segments := []segment{{text: str{}}}
 	put := func(text str) { segments[len(segments)-1].text = append(segments[len(segments)-1].text, text...) }
 	for l.i++; ; {
@@ -180,37 +193,64 @@ func (l *lexer) quoted(code string) any {
 		switch from := l.origins[l.i]; {
 		case from == unsettled:
 			segments = append(segments, segment{unsettled: true}, segment{})
-		case from == data || opener == source && from != source:
+		case from.isData() || from == missing || opener == source && from != source:
 			put(marked(string(r), from))
 		case r == '\n':
 			failAt(at, "this string is never closed")
 		case r == rune(quote):
 			l.i++
-			if quote == '"' {
-				return segments
-			}
-			if len(segments) > 1 || len(segments[0].text) != 1 {
-				failAt(at, "single quotes hold one character; a string takes double quotes")
-			}
-			return segments[0].text[0]
+			return finished(at, segments, quote)
 		case r == '\\':
-			unit, ok := rune(0), false
-			if size = 2; l.i+1 < len(code) {
-				unit, ok = escapes[code[l.i+1]]
-			}
-			if n, err := strconv.ParseUint(code[min(l.i+2, len(code)):min(l.i+6, len(code))], 16, 16); err == nil && code[l.i+1] == 'u' && l.i+6 <= len(code) {
-				unit, ok, size = rune(n), true, 6
-			}
-			if !ok {
-				failAt(l.here(), `unknown escape; write a backslash as \\`)
-			}
-			put(str{{uint16(unit), literal}})
-		case r == '#' && quote == '"' && startsReference(code[:l.i], false) && leadingName(code[l.i+1:]) != "":
-			name := leadingName(code[l.i+1:])
+			var unit uint16
+			unit, size = l.escape(code[l.i+1:])
+			put(str{{unit, literal}})
+		case r == '#' && quote == '"' && l.nameAt(code, l.i+1) != "" && mayRefer(segments[len(segments)-1].text):
+			name := l.nameAt(code, l.i+1)
 			segments, size = append(segments, segment{name: name}, segment{}), 1+len(name)
 		default:
 			put(marked(string(r), literal))
 		}
 		l.i += size
 	}
+}
+
+// mayRefer reports whether #name may follow some text of a string.
+func mayRefer(before str) bool {
+	last := before[max(len(before)-1, 0):]
+	return last.holdsData() || startsReference(last.String(), false)
+}
+
+// finished gives the value of a string or character that has been read.
+func finished(at place, segments []segment, quote byte) any {
+	for i := range segments {
+		// Runs share the parsed code, so none may grow a literal in place.
+		segments[i].text = slices.Clip(segments[i].text)
+	}
+	switch {
+	case quote == '"':
+		return segments
+	case len(segments) > 1:
+		panic(fault{errUnsettled})
+	case len(segments[0].text) != 1:
+		failAt(at, "single quotes hold one character; a string takes double quotes")
+	}
+	return segments[0].text[0]
+}
+
+var numericEscape = regexp.MustCompile(`^(u[[:xdigit:]]{4}|[0-3][0-7]{2}|[0-7]{1,2})`)
+
+// escape reads what follows a backslash. The size includes the backslash.
+func (l *lexer) escape(rest string) (unit uint16, size int) {
+	if found := numericEscape.FindString(rest[:min(len(rest), 5)]); found != "" {
+		digits, base := found, 8
+		if found[0] == 'u' {
+			digits, base = found[1:], 16
+		}
+		n, _ := strconv.ParseUint(digits, base, 16)
+		return uint16(n), 1 + len(found)
+	}
+	if rest == "" || escapes[rest[0]] == 0 {
+		failAt(l.here(), `unknown escape; write a backslash as \\`)
+	}
+	return uint16(escapes[rest[0]]), 2
 }

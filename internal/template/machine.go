@@ -1,20 +1,9 @@
 package template
 
 import (
-	"regexp"
 	"slices"
 
 	"millrace/internal/diag"
-)
-
-// What one stage of one template may use.
-const (
-	maxSteps = 5_000_000
-	maxCalls = 200
-	// maxLength is the most characters of a string or of the output, and the most items of a collection.
-	maxLength = 8 << 20
-	// maxWork counts the characters and items that are made or searched.
-	maxWork = 128 << 20
 )
 
 // machine runs one stage of one template.
@@ -29,8 +18,8 @@ type machine struct {
 	// preview is nil in a run.
 	preview *preview
 
-	steps, calls, work, printed int
-	result                      any // of the function that is returning
+	steps, calls, depth, work, printed int
+	result                             any // of the function that is returning
 }
 
 type reference struct {
@@ -64,8 +53,9 @@ func (m *machine) run(p *Program) (err error) {
 		}
 	}
 	for i, n := range tree.parts {
+		printed := len(m.out)
 		if ended := m.execute(n); ended >= maybeLoop {
-			m.skipRest(tree.parts[i+1:], len(p.Source.Value))
+			m.skipRest(tree.parts[i:], printed)
 			break
 		} else if ended != onward {
 			break
@@ -85,58 +75,11 @@ func (m *machine) errorf(n *node, format string, args ...any) *diag.Error {
 	return e
 }
 
-func (m *machine) step(n *node) {
-	if m.steps++; m.steps > maxSteps {
-		m.fail(n, "the template has not ended after %d steps; is this an endless loop?", maxSteps)
-	}
-}
-
-// spend counts work on a string or collection of a size, before it is done.
-func (m *machine) spend(n *node, size int) {
-	if size > maxLength {
-		m.fail(n, "a string or collection may hold at most %d characters or items", maxLength)
-	}
-	if m.work += size; m.work > maxWork {
-		m.fail(n, "the template has worked through more than %d characters; is this an endless loop?", maxWork)
-	}
-}
-
-func (m *machine) emit(n *node, pieces ...piece) {
-	for _, p := range pieces {
-		m.printed += 16 + len(p.text) + len(p.value)
-	}
-	if m.printed > 2*maxLength {
-		m.fail(n, "a template may print at most %d characters", maxLength)
-	}
-	m.out = append(m.out, pieces...)
-}
-
-// laterTag matches a tag but not PostgreSQL's operator <@.
-var laterTag = regexp.MustCompile(`<[?$](=|\s|$)|<@=|^<@$|(?s:<@[^>]*;\s*@>)`)
-
-func (m *machine) print(n *node, value any) {
-	if u, ok := value.(unknown); ok {
-		m.emit(n, u.pieces(n)...)
-		return
-	}
-	text := m.text(n, value)
-	if !m.settled(value) {
-		m.print(n, unknown{source: n.source()})
-		return
-	}
-	for run, from := range text.runs() {
-		if tag := laterTag.FindString(run); from == literal && tag != "" && m.stage < Execute {
-			panic(fault{diag.Usagef(n.at.pos(), "this prints a later tag, but printed text is never run").
-				Hintf("write the later tag itself, or just use the value: one that is not known yet is deferred, with all that is done to it")})
-		}
-	}
-	m.emit(n, piece{kind: printed, value: text, offset: n.start})
-}
-
-func (m *machine) enter() func() {
-	outer := m.frame
-	m.frame = &frame{outer: outer}
-	return func() { m.frame = outer }
+func (m *machine) block(statements []*node) jump {
+	m.frame = &frame{outer: m.frame}
+	ended := m.all(statements)
+	m.frame = m.frame.outer
+	return ended
 }
 
 func (m *machine) all(statements []*node) jump {
@@ -155,16 +98,18 @@ func (m *machine) execute(n *node) jump {
 	m.step(n)
 	switch n.op {
 	case opBlock:
-		defer m.enter()()
-		return m.all(n.parts)
+		return m.block(n.parts)
 	case opSequence:
 		return m.all(n.parts)
 	case opText:
+		if m.calls > 0 && slices.ContainsFunc(n.pieces, func(p piece) bool { return p.isTag() && p.stage <= m.stage }) {
+			m.fail(n, "this function holds a tag whose stage is over when the function is called")
+		}
 		m.emit(n, n.pieces...)
 	case opPrint:
 		m.print(n.parts[0], m.evaluate(n.parts[0]))
 	case opDeclare:
-		value := zero(n.typ)
+		value := zeros[n.typ]
 		if n.parts[0] != nil {
 			value = m.evaluate(n.parts[0])
 		}
@@ -181,9 +126,9 @@ func (m *machine) execute(n *node) jump {
 		return m.execute(n.parts[2])
 	case opLoop, opEach, opSwitch:
 		printed := len(m.out)
-		leave := m.enter()
+		m.frame = &frame{outer: m.frame}
 		ended := m.repeat(n)
-		if leave(); ended >= maybeLoop {
+		if m.frame = m.frame.outer; ended >= maybeLoop {
 			return m.skip(n, printed)
 		}
 		return ended
@@ -196,12 +141,14 @@ func (m *machine) execute(n *node) jump {
 	return onward
 }
 
+var jumps = map[string]jump{"break": breaks, "continue": continues, "return": returns}
+
 func (m *machine) jump(n *node) jump {
 	if m.result = nil; n.parts[0] != nil {
 		m.result = m.evaluate(n.parts[0])
 	}
 	if n.name != "throw" {
-		return map[string]jump{"break": breaks, "continue": continues, "return": returns}[n.name]
+		return jumps[n.name]
 	}
 	if !m.settled(m.result) {
 		return maybeReturn
@@ -226,8 +173,11 @@ func (m *machine) repeat(n *node) jump {
 		if !ok || list.kind != arrayKind && list.kind != listKind {
 			m.fail(n.parts[1], "a for loop goes over an array or a list, not %s", describe(over))
 		}
-		items, item := slices.Clone(list.items), n.parts[0]
-		m.spend(n, len(items))
+		items, item := list.items, n.parts[0]
+		if list.kind == listKind {
+			m.spend(n, len(items))
+			items = slices.Clone(items)
+		}
 		next = func(round int) (bool, bool) {
 			if round < len(items) {
 				m.store(item, item.name, m.frame.declare(item.name, item.typ), items[round])
@@ -264,13 +214,14 @@ func (m *machine) repeat(n *node) jump {
 func (m *machine) choose(n *node) jump {
 	value, statements := m.evaluate(n.parts[0]), n.parts[1:]
 	start := slices.IndexFunc(statements, func(s *node) bool { return s.op == opCase && s.parts[0] == nil })
+	m.spend(n, len(statements))
 	for i, s := range statements {
 		if s.op != opCase || s.parts[0] == nil {
 			continue
 		}
 		if label := m.evaluate(s.parts[0]); !m.settled(value, label) {
 			return maybeLoop
-		} else if equal(value, label) {
+		} else if m.equal(n, value, label) {
 			start = i
 			break
 		}

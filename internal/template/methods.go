@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"millrace/internal/diag"
 )
 
 // invocation is a call of one of Java's methods, with known arguments.
@@ -60,7 +62,13 @@ func spread(args []any) []any {
 }
 
 // changers are the methods that change their object.
-var changers = []string{"add", "addAll", "set", "remove", "clear", "put", "append", "insert", "delete", "deleteCharAt", "setLength", "reverse"}
+var changers = []string{"add", "addAll", "set", "remove", "clear", "put", "append", "insert", "delete", "deleteCharAt", "setLength", "reverse",
+	"putAll", "setCharAt", "next", "nextToken"}
+
+// changes reports whether a call may change its object. Only a StringBuilder's replace takes three arguments.
+func changes(call *node) bool {
+	return slices.Contains(changers, call.name) || call.name == "replace" && len(call.parts) == 4
+}
 
 func (m *machine) invoke(n *node) any {
 	owner := n.owner()
@@ -85,7 +93,7 @@ func (m *machine) invoke(n *node) any {
 		methods, owner = methodsOf(c.self), describe(c.self)
 	}
 	if c.args = m.values(n.parts[1:]); !m.settled(c.self) || !m.settled(c.args...) {
-		if slices.Contains(changers, n.name) {
+		if changes(n) {
 			m.forgetObject(c.self)
 		}
 		return unknown{source: n.source()}
@@ -99,10 +107,11 @@ func (m *machine) invoke(n *node) any {
 	case len(c.args) < found.least || len(c.args) > found.most:
 		m.fail(n, "%s does not take %d arguments", n.name, len(c.args))
 	}
+	m.read(n, c.args)
 	return found.run(c)
 }
 
-var common, listMethods, mapMethods, builderMethods map[string]method
+var common, listMethods, mapMethods, builderMethods, cursorMethods, numberMethods map[string]method
 
 var classes map[string]map[string]method
 
@@ -110,8 +119,20 @@ func methodsOf(value any) map[string]method {
 	if _, ok := value.(str); ok {
 		return stringMethods
 	}
-	if o, ok := value.(*object); ok && o.kind != arrayKind {
-		return map[string]map[string]method{listKind: listMethods, mapKind: mapMethods, builderKind: builderMethods}[o.kind]
+	if o, ok := value.(*object); ok {
+		switch o.kind {
+		case listKind:
+			return listMethods
+		case mapKind:
+			return mapMethods
+		case builderKind:
+			return builderMethods
+		case cursorKind:
+			return cursorMethods
+		}
+	}
+	if _, _, ok := integer(value); ok {
+		return numberMethods
 	}
 	return common
 }
@@ -125,7 +146,7 @@ func with(base, more map[string]method) map[string]method {
 func init() {
 	common = map[string]method{
 		"toString": {0, 0, func(c invocation) any { return c.text(c.n, c.self) }},
-		"equals":   {1, 1, func(c invocation) any { return equal(c.self, c.args[0]) }},
+		"equals":   {1, 1, func(c invocation) any { return c.equal(c.n, c.self, c.args[0]) }},
 	}
 	collection := with(common, map[string]method{
 		"size":    {0, 0, func(c invocation) any { return int32(len(c.object().items)) }},
@@ -139,99 +160,11 @@ func init() {
 	listMethods, mapMethods = with(collection, ofLists()), with(collection, ofMaps())
 	stringMethods = with(common, ofStrings())
 	builderMethods = with(stringMethods, ofBuilders())
-	classes = ofClasses()
-}
-
-func ofLists() map[string]method {
-	find := func(c invocation) int {
-		c.spend(c.n, len(c.object().items))
-		return slices.IndexFunc(c.object().items, func(item any) bool { return equal(item, c.args[0]) })
-	}
-	insert := func(c invocation, at int, items ...any) any {
-		o := c.object()
-		c.spend(c.n, 16*len(items)+len(o.items)-at)
-		o.items = slices.Insert(o.items, at, items...)
-		return true
-	}
-	return map[string]method{
-		"get":      {1, 1, func(c invocation) any { return c.object().items[c.at(0, len(c.object().items)-1)] }},
-		"contains": {1, 1, func(c invocation) any { return find(c) >= 0 }},
-		"indexOf":  {1, 1, func(c invocation) any { return int32(find(c)) }},
-		"addAll":   {1, 1, func(c invocation) any { return insert(c, len(c.object().items), spread(c.args)...) }},
-		"add": {1, 2, func(c invocation) any {
-			if len(c.args) == 2 {
-				return insert(c, c.at(0, len(c.object().items)), c.args[1])
-			}
-			return insert(c, len(c.object().items), c.args[0])
-		}},
-		"set": {2, 2, func(c invocation) any {
-			item := &c.object().items[c.at(0, len(c.object().items)-1)]
-			old := *item
-			*item = c.args[1]
-			return old
-		}},
-		"remove": {1, 1, func(c invocation) any {
-			o, i := c.object(), find(c)
-			var result any = i >= 0
-			if _, byIndex := c.args[0].(int32); byIndex {
-				i = c.at(0, len(o.items)-1)
-				result = o.items[i]
-			}
-			if i >= 0 {
-				o.items = slices.Delete(o.items, i, i+1)
-			}
-			return result
-		}},
-	}
-}
-
-// keyOf gives a comparable form of a map's key.
-func keyOf(value any) any {
-	switch v := value.(type) {
-	case str:
-		return v.String()
-	case char:
-		return v.unit
-	}
-	return value
-}
-
-func (m *machine) put(n *node, o *object, key, value any) (old any) {
-	if i, ok := o.places[keyOf(key)]; ok {
-		old, o.items[i] = o.items[i], value
-		return old
-	}
-	m.spend(n, 64)
-	o.places[keyOf(key)], o.keys, o.items = len(o.keys), append(o.keys, key), append(o.items, value)
-	return nil
-}
-
-func ofMaps() map[string]method {
-	get := func(c invocation) any {
-		if i, ok := c.object().places[keyOf(c.args[0])]; ok {
-			return c.object().items[i]
-		}
-		return append(c.args, nil)[1]
-	}
-	return map[string]method{
-		"get":          {1, 1, get},
-		"getOrDefault": {2, 2, get},
-		"put":          {2, 2, func(c invocation) any { return c.put(c.n, c.object(), c.args[0], c.args[1]) }},
-		"containsKey":  {1, 1, func(c invocation) any { _, ok := c.object().places[keyOf(c.args[0])]; return ok }},
-		"keySet":       {0, 0, func(c invocation) any { return c.list(listKind, slices.Clone(c.object().keys)) }},
-		"values":       {0, 0, func(c invocation) any { return c.list(listKind, slices.Clone(c.object().items)) }},
-		"remove": {1, 1, func(c invocation) any {
-			o, old := c.object(), get(c)
-			keys, items := o.keys, o.items
-			o.keys, o.items, o.places = nil, nil, map[any]int{}
-			for i, key := range keys {
-				if keyOf(key) != keyOf(c.args[0]) {
-					c.put(c.n, o, key, items[i])
-				}
-			}
-			return old
-		}},
-	}
+	cursorMethods, classes = ofCursors(), ofClasses()
+	numberMethods = with(common, map[string]method{
+		"intValue":  {0, 0, func(c invocation) any { return c.cast(c.n, "int", c.self) }},
+		"longValue": {0, 0, func(c invocation) any { return c.cast(c.n, "long", c.self) }},
+	})
 }
 
 func ofClasses() map[string]map[string]method {
@@ -241,7 +174,7 @@ func ofClasses() map[string]map[string]method {
 			text := c.text(c.n, c.args[0]).String()
 			n, err := strconv.ParseInt(text, 10, bits)
 			if err != nil {
-				c.fail("%.80q is not a number of type %s", text, typ)
+				c.fail("%.80q is not a number of type %s", diag.Redact(text), typ)
 			}
 			return c.cast(c.n, typ, n)
 		}}
@@ -263,7 +196,7 @@ func ofClasses() map[string]map[string]method {
 	listOf := method{0, many, func(c invocation) any { return c.list(listKind, slices.Clone(spread(c.args))) }}
 	boolean := method{1, 1, func(c invocation) any { return strings.EqualFold(c.text(c.n, c.args[0]).String(), "true") }}
 	return map[string]map[string]method{
-		"String":  {"valueOf": toString, "join": {1, many, joinStrings}, "format": {1, many, formatString}},
+		"String":  {"valueOf": {1, 1, func(c invocation) any { return c.spelt(c.n, c.args[0]) }}, "join": {1, many, joinStrings}, "format": {1, many, formatString}},
 		"Integer": {"parseInt": parse(32, "int"), "valueOf": parse(32, "int"), "toString": toString},
 		"Long":    {"parseLong": parse(64, "long"), "valueOf": parse(64, "long"), "toString": toString},
 		"Boolean": {"parseBoolean": boolean, "valueOf": boolean, "toString": toString},

@@ -73,7 +73,22 @@ func parse(source *diag.Text, pieces []piece, stage Stage) (tree *node, err erro
 	for p.skipCloses(); p.peek().kind != tokenEnd; p.skipCloses() {
 		tree.parts = append(tree.parts, p.statement())
 	}
+	checkJumps(tree, false, false)
 	return tree, nil
+}
+
+// checkJumps refuses a break or continue that has nowhere to go.
+func checkJumps(n *node, mayBreak, mayContinue bool) {
+	if n == nil || n.op >= opValue {
+		return
+	}
+	if n.op == opJump && (n.name == "break" && !mayBreak || n.name == "continue" && !mayContinue) {
+		failAt(n.at, "%s is outside a loop", n.name)
+	}
+	loop, inherits := n.op == opLoop || n.op == opEach, n.op != opFunction
+	for _, part := range n.parts {
+		checkJumps(part, loop || n.op == opSwitch || mayBreak && inherits, loop || mayContinue && inherits)
+	}
 }
 
 func (p *parser) peek() token { return p.ahead(0) }
@@ -214,6 +229,10 @@ func (p *parser) statement() *node {
 			n.parts[0] = p.expression()
 		}
 		return p.finish(n)
+	case t.is("import") && p.ahead(1).is("java"): // the classes that a template has need no import
+		for p.i++; p.take("*") || p.take(".") || p.ahead(-1).is("import") && p.take("java") || p.ahead(-1).is(".") && p.name() != ""; {
+		}
+		return p.finish(n)
 	case t.is("try") || t.is("class") || t.is("import"):
 		failAt(n.at, "a template has no %s", t.text)
 	default:
@@ -293,6 +312,8 @@ func (p *parser) brackets() (all string) {
 	return all
 }
 
+var otherNumbers = []string{"double", "float", "short", "byte"}
+
 // parameter takes a name with or without a type.
 func (p *parser) parameter(required bool) *node {
 	n, start := p.node(opDeclare, nil), p.i
@@ -302,6 +323,9 @@ func (p *parser) parameter(required bool) *node {
 	}
 	if !required && !p.peek().isName() {
 		return nil
+	}
+	if slices.Contains(otherNumbers, strings.ToLower(strings.TrimRight(n.typ, "[]"))) {
+		failAt(n.at, "a template has no type %s; its numbers are int and long", n.typ)
 	}
 	n.name = p.name()
 	n.typ += p.brackets()

@@ -8,7 +8,7 @@ import (
 // levels lists the binary operators, loosest first.
 var levels = [][]string{{"||"}, {"&&"}, {"|"}, {"^"}, {"&"}, {"==", "!="}, {"<", "<=", ">", ">="}, {"+", "-"}, {"*", "/", "%"}}
 
-var castTypes = []string{"int", "long", "char", "boolean", "String", "Integer", "Long", "Object", "List", "ArrayList", "Map", "HashMap"}
+var castTypes = []string{"int", "long", "char", "boolean", "String", "Integer", "Long", "Object", "Boolean", "Character", "List", "ArrayList", "Map", "HashMap"}
 
 // around makes a node whose source begins with that of its first part.
 func (p *parser) around(kind op, name string, first *node) *node {
@@ -170,6 +170,9 @@ func (p *parser) primary() *node {
 			return p.initializer(typ)
 		}
 	case t.isName():
+		if t.is("java") && p.ahead(1).is(".") && p.ahead(3).is(".") { // a class's package means nothing here
+			p.i += 4
+		}
 		if n.op, n.name = opName, p.name(); p.take("(") {
 			n.op, n.parts = opCall, append([]*node{nil}, p.list(")", "")...)
 		}

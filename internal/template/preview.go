@@ -3,13 +3,27 @@ package template
 import (
 	"errors"
 	"slices"
-	"strings"
 )
 
 // This file runs the build stage without a run. What depends on a run is unknown, and so is all that is computed
 // from it or that code under an unknown condition may change. A preview therefore fails only where a run would.
 
-type preview struct{ waits []Deferred }
+type preview struct {
+	waits []Deferred
+	// effort counts the work that only a preview does.
+	effort int
+}
+
+// maxEffort is where a preview gives up, and leaves the whole template to the run.
+const maxEffort = 16 << 20
+
+var errTired = errors.New("the preview has given up")
+
+func (m *machine) strain(effort int) {
+	if m.preview.effort += effort; m.preview.effort > maxEffort {
+		panic(fault{errTired})
+	}
+}
 
 // unknown is a value that only a run has.
 type unknown struct {
@@ -27,7 +41,10 @@ func (s *Scope) Preview(p *Program, env Env) (*Program, error) {
 	if p.Form == formLiteral {
 		return p, nil
 	}
-	if err := m.run(p); err != nil {
+	if err := m.run(p); errors.Is(err, errTired) {
+		m.lost, m.out = true, []piece{{kind: gap, text: toStep.Replace(p.Source.Value)}}
+		m.forgetAll()
+	} else if err != nil {
 		return nil, err
 	}
 	left := p.with(m.out)
@@ -58,9 +75,14 @@ func nestsStatements(pieces []piece, stage Stage) bool {
 	return slices.ContainsFunc(pieces, func(c piece) bool { return c.kind == opening && c.stage == stage && !c.prints })
 }
 
-// check refuses calls of ref that no run could make, wherever they stand.
+// check refuses calls of ref that no run could make, and the printing of later tags, wherever they stand.
 func (m *machine) check(tree *node, stage Stage) (err error) {
 	tree.walk(func(n *node) {
+		if prints := n.op == opPrint || n.op == opCall && n.owner() == "out"; prints && err == nil && stage < Execute {
+			if last := n.parts[len(n.parts)-1]; spellsTag(last) {
+				err = printsTag(last)
+			}
+		}
 		if !n.callsRef() || err != nil || slices.Contains(OwnMethods(), n.name) {
 			return
 		}
@@ -96,7 +118,7 @@ func (m *machine) settled(values ...any) bool {
 	var seen map[*object]bool
 	var known func(values []any) bool
 	known = func(values []any) bool {
-		m.work += len(values)
+		m.strain(len(values))
 		return !slices.ContainsFunc(values, func(value any) bool {
 			o, ok := value.(*object)
 			if _, deferred := value.(unknown); !ok || seen[o] {
@@ -106,16 +128,17 @@ func (m *machine) settled(values ...any) bool {
 				seen = map[*object]bool{}
 			}
 			seen[o] = true
-			return o.unsettled || m.work > maxWork/2 || !known(o.items)
+			m.strain(16)
+			return o.unsettled || !known(o.keys) || !known(o.items)
 		})
 	}
 	return known(values)
 }
 
 // deferred is the result of an operation on values that are not all known. A concatenation keeps its known parts.
-func (m *machine) deferred(n *node, args []any) unknown {
+func (m *machine) deferred(n *node, args ...any) unknown {
 	u := unknown{source: n.source()}
-	if n.op != opBinary || n.name != "+" {
+	if n.name != "+" {
 		return u
 	}
 	text := false
@@ -132,7 +155,7 @@ func (m *machine) deferred(n *node, args []any) unknown {
 			return unknown{source: u.source}
 		}
 	}
-	if !text || len(u.parts) > 10_000 {
+	if m.strain(len(u.parts)); !text || len(u.parts) > 1000 {
 		u.parts = nil
 	}
 	return u
@@ -151,104 +174,4 @@ func (u unknown) pieces(n *node) []piece {
 		}
 	}
 	return all
-}
-
-// undecided is an expression of which a run will evaluate an unknown part.
-func (m *machine) undecided(n *node) unknown {
-	if m.forget(n) {
-		m.skip(n, len(m.out))
-	}
-	return unknown{source: n.source()}
-}
-
-var toStep = strings.NewReplacer("<%", "<?", "%>", "?>")
-
-// skip moves a statement to the step, whole: what it has printed so far goes, and it stands there as a gap.
-func (m *machine) skip(n *node, printed int) jump {
-	m.out = m.out[:printed]
-	if m.forget(n) || n.op < opValue {
-		m.out = append(m.out, piece{kind: gap, text: "<? " + toStep.Replace(n.source()) + " ?>", offset: n.start})
-	}
-	return mayJump(n, false)
-}
-
-// skipRest moves the statements after one that may have ended the template.
-func (m *machine) skipRest(rest []*node, end int) {
-	for _, n := range rest {
-		m.forget(n)
-	}
-	if len(rest) > 0 {
-		m.out = append(m.out, piece{kind: gap, text: toStep.Replace(rest[0].at.source.Value[min(rest[0].start, end):end])})
-	}
-}
-
-// mayJump says how far out of a statement a jump in it may lead.
-func mayJump(n *node, inLoop bool) jump {
-	switch {
-	case n == nil || n.op == opFunction || n.op >= opValue:
-		return onward
-	case n.op == opJump && n.name == "return":
-		return maybeReturn
-	case n.op == opJump && n.name != "throw" && !inLoop:
-		return maybeLoop
-	}
-	furthest := onward
-	for _, part := range n.parts {
-		furthest = max(furthest, mayJump(part, inLoop || n.op == opLoop || n.op == opEach))
-	}
-	return furthest
-}
-
-// forget makes unknown all that some code may change, and reports whether it may print.
-func (m *machine) forget(code *node) (prints bool) {
-	visited := map[*node]bool{}
-	var visit func(n *node, in *frame)
-	visit = func(code *node, in *frame) {
-		code.walk(func(n *node) {
-			prints = prints || n.op == opText || n.op == opPrint || n.owner() == "out"
-			switch assigns := n.op == opAssign || n.op == opIncrement; {
-			case assigns && n.parts[0].op == opName:
-				in.assignable(n.parts[0].name).value = unknown{}
-			case assigns || n.op == opCall && slices.Contains(changers, n.name):
-				m.forgetObjects()
-			case n.op == opDeclare && in.find(n.name) == nil, n.op == opFunction:
-				m.lost = true
-			case n.op == opDeclare:
-				in.find(n.name).value = unknown{}
-			case n.op == opCall && n.parts[0] == nil:
-				if f := m.functions[signature{n.name, len(n.parts) - 1}]; f == nil {
-					prints = true
-					m.forgetAll()
-				} else if !visited[f] {
-					visited[f] = true
-					visit(f.parts[0], &frame{outer: m.globals, call: true})
-				}
-			}
-		})
-	}
-	visit(code, m.frame)
-	return prints
-}
-
-func (m *machine) forgetAll() {
-	for _, v := range m.globals.variables {
-		v.value = unknown{}
-	}
-	m.forgetObjects()
-}
-
-func (m *machine) forgetObjects() {
-	for _, o := range m.objects {
-		o.unsettled = true
-	}
-	m.objects = nil
-}
-
-// forgetObject makes unknown an object that is changed in an unknown way. If it is unknown itself, it may be any.
-func (m *machine) forgetObject(value any) {
-	if o, ok := value.(*object); ok {
-		o.unsettled = true
-	} else {
-		m.forgetObjects()
-	}
 }

@@ -98,7 +98,7 @@ func (p *Program) with(pieces []piece) *Program {
 }
 
 func (p *Program) has(stage Stage) bool {
-	return slices.ContainsFunc(p.pieces, func(c piece) bool { return c.kind == opening && c.stage == stage })
+	return slices.ContainsFunc(p.pieces, func(c piece) bool { return c.isTag() && c.stage == stage })
 }
 
 // Deferred lists what the build left for a run.

@@ -3,6 +3,7 @@ package template
 import (
 	"errors"
 	"slices"
+	"unicode/utf8"
 
 	"millrace/internal/diag"
 	"millrace/internal/table"
@@ -19,43 +20,60 @@ func (m *machine) lookUp(n *node, name string) (value any, declared bool) {
 		// A run may declare more variables than the build knows.
 		return unknown{}, true
 	}
-	if m.stage < Execute {
+	d, declared := m.env.find(name)
+	if !declared && m.stage < Execute {
 		m.unbound = append(m.unbound[:min(len(m.unbound), 100)], reference{name, n.at})
 	}
-	d, _, declared := m.env.find(name)
-	return d.value(), declared
+	return m.datum(n, d), declared
 }
 
-// find gives the value of a name, and its column or -1.
-func (e Env) find(name string) (d Datum, column int, declared bool) {
-	if column = table.Match(e.Columns, name); column >= 0 {
-		return e.Column(column), column, true
+// find gives the value of a column, or else of a variable.
+func (e Env) find(name string) (d Datum, declared bool) {
+	if column := table.Match(e.Columns, name); column >= 0 {
+		return e.Column(column), true
 	}
-	d, declared = e.Variable(name)
-	return d, -1, declared
+	return e.Variable(name)
 }
 
-func (d Datum) value() any {
+func (m *machine) datum(n *node, d Datum) any {
 	if d.Null {
 		return nil
+	}
+	if m.spend(n, len(d.Text)); !utf8.ValidString(d.Text) {
+		m.fail(n, "the value %.80q is not UTF-8, so a tag cannot read it", diag.Redact(d.Text))
 	}
 	return marked(d.Text, data)
 }
 
 func (m *machine) callRef(n *node, args []any) any {
+	m.read(n, args)
 	if slices.Contains(OwnMethods(), n.name) {
 		return m.ownMethod(n, args)
 	}
 	call, tainted := Call{Method: n.name}, false
 	for _, arg := range args {
-		text, _ := arg.(str)
-		call.Args, tainted = append(call.Args, m.export(arg)), tainted || text.holdsData()
+		switch arg.(type) {
+		case str, char:
+			text := simpleText(arg)
+			if slices.ContainsFunc(text, func(c char) bool { return c.from == missing }) {
+				m.fail(n, "a part of %s's argument %.80q is NULL", n.name, diag.Redact(text.String()))
+			}
+			tainted = tainted || text.holdsData()
+		}
+		call.Args = append(call.Args, m.export(arg))
 	}
+	m.work += 256
 	answer := m.ask(n, call, n.source())
-	if text, ok := answer.(str); ok && tainted && n.name != "getObjectName" { // which quotes its name
-		return marked(text.String(), data)
+	text, isText := answer.(str)
+	switch _, deferred := answer.(unknown); {
+	case deferred && tainted:
+		return unknown{source: n.source()}
+	case !isText || !tainted:
+		return answer
+	case n.name == "getObjectName":
+		return text.withOrigin(dataName)
 	}
-	return answer
+	return text.withOrigin(data)
 }
 
 func (m *machine) ownMethod(n *node, args []any) any {
@@ -72,20 +90,20 @@ func (m *machine) ownMethod(n *node, args []any) any {
 	}
 	text := m.text(n, args[0])
 	if n.name == "raw" {
-		return marked(text.String(), raw)
+		return text.withOrigin(raw)
 	}
 	if n.name == "getVar" {
 		d, declared := m.env.Variable(text.String())
 		if !declared {
 			m.fail(n, "no variable %q", text)
 		}
-		return d.value()
+		return m.datum(n, d)
 	}
 	i := table.Match(m.env.Columns, text.String())
 	if i < 0 {
 		panic(fault{m.errorf(n, "the source has no column %q", text).Hintf("this task has no source").Suggest(text.String(), m.env.Columns)})
 	}
-	return m.env.Column(i).value()
+	return m.datum(n, m.env.Column(i))
 }
 
 func (m *machine) export(value any) Value {
@@ -162,6 +180,7 @@ func (m *machine) adopt(n *node, v Value) any {
 		return o
 	case KindConcat:
 		if !m.settled(items...) {
+			m.strain(len(items))
 			return unknown{source: n.source(), parts: items}
 		}
 		parts := make([]str, len(items))

@@ -3,7 +3,6 @@ package template
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"millrace/internal/diag"
 	"millrace/internal/table"
@@ -18,6 +17,10 @@ type Scope struct {
 	lost bool
 	// objects are the lists, maps and builders that a preview has made.
 	objects []*object
+	// These are kept so that a source row need not make them again.
+	patterns map[string]*pattern
+	writer   writer
+	out      []piece
 }
 
 type signature struct {
@@ -27,7 +30,7 @@ type signature struct {
 
 // NewScope makes an empty scope.
 func NewScope() *Scope {
-	return &Scope{globals: &frame{}, functions: map[signature]*node{}, changed: map[string]bool{}}
+	return &Scope{globals: &frame{}, functions: map[signature]*node{}, changed: map[string]bool{}, patterns: map[string]*pattern{}}
 }
 
 // Run runs the Build, Step or Task stage of a program, and gives what is left. Run Build over all of a step's
@@ -57,13 +60,14 @@ func (s *Scope) Execute(p *Program, env Env, format Format) (Statement, error) {
 	}
 	pieces := p.pieces
 	if p.has(Execute) {
-		m := &machine{Scope: s, env: env, stage: Execute}
+		m := &machine{Scope: s, env: env, stage: Execute, out: s.out[:0]}
+		s.out = nil // the host may execute another template meanwhile
 		if err := m.run(p); err != nil {
 			return Statement{}, err
 		}
-		pieces = m.out
+		pieces, s.out = m.out, m.out
 	}
-	return write(&p.Source, pieces, env, format)
+	return s.writer.statement(&p.Source, pieces, env, format)
 }
 
 // Varies reports whether a program, after its Task stage, has to be executed for each row of a source with
@@ -72,9 +76,17 @@ func (p *Program) Varies(columns []string) bool {
 	if p.Form == formLiteral {
 		return false
 	}
-	return p.has(Execute) || slices.ContainsFunc(strings.Split(show(p.pieces), "#")[1:], func(after string) bool {
-		return table.Match(columns, leadingName(after)) >= 0
-	})
+	var f flat
+	for _, c := range p.pieces {
+		f.add(c)
+	}
+	text := string(f.text)
+	for i := range len(text) {
+		if text[i] == '#' && f.origins[i] == source && table.Match(columns, f.nameAt(text, i+1)) >= 0 {
+			return true
+		}
+	}
+	return p.has(Execute)
 }
 
 // Change is a variable's new value.

@@ -70,6 +70,11 @@ type sqlScanner struct {
 	tag     string // closes the present dollar-quoted string
 	body    string // closes the dollar-quoted routine body, which is scanned as code
 	tagAt   int    // where the last closing tag began
+	// closedAt is where that tag ended.
+	closedAt int
+	// word stands before the last comment, which ends at commentEnd.
+	word       string
+	commentEnd int
 }
 
 func (s *sqlScanner) takesBind() bool { return s.context == inCode && s.body == "" }
@@ -81,7 +86,28 @@ func (s *sqlScanner) endsWith(text string) bool {
 	return at >= s.from && string(s.out[at:]) == text
 }
 
+func (s *sqlScanner) commented() bool {
+	return s.context == inLineComment || s.context == inBlockComment
+}
+
+// enterComment follows the opening of a comment, which took some bytes.
+func (s *sqlScanner) enterComment(context sqlContext, opener int) {
+	s.word = s.lastWord(len(s.out) - opener)
+	s.enter(context)
+}
+
+// lastWord gives the word before an offset, past white space and comments.
+func (s *sqlScanner) lastWord(end int) string {
+	if end = len(bytes.TrimRight(s.out[:end], " \t\r\n\f")); end <= s.commentEnd {
+		return s.word
+	}
+	return s.wordBefore(end)
+}
+
 func (s *sqlScanner) enter(context sqlContext) {
+	if s.commented() {
+		s.commentEnd = len(s.out)
+	}
 	s.context, s.from, s.opened = context, len(s.out), len(s.out)
 }
 
@@ -108,7 +134,7 @@ func (s *sqlScanner) partDashes(next string) {
 func (s *sqlScanner) writeByte(c byte) {
 	s.out = append(s.out, c)
 	if c == '$' && s.body != "" && bytes.HasSuffix(s.out, []byte(s.body)) && len(s.out)-len(s.body) >= s.tagAt {
-		s.tagAt, s.body, s.escaped = len(s.out)-len(s.body), "", false
+		s.tagAt, s.closedAt, s.body, s.escaped = len(s.out)-len(s.body), len(s.out), "", false
 		s.enter(inCode)
 		return
 	}
@@ -141,7 +167,7 @@ func (s *sqlScanner) writeByte(c byte) {
 		}
 	case inDollarString:
 		if c == '$' && s.endsWith(s.tag) {
-			s.tagAt = len(s.out) - len(s.tag)
+			s.tagAt, s.closedAt = len(s.out)-len(s.tag), len(s.out)
 			s.enter(inCode)
 		}
 	}
@@ -165,20 +191,20 @@ func (s *sqlScanner) scanCode(c byte) {
 		}
 	case '-':
 		if !s.rules.SpacedDashes && s.endsWith("--") {
-			s.enter(inLineComment)
+			s.enterComment(inLineComment, 2)
 		}
 	case ' ', '\t', '\r':
 		if s.rules.SpacedDashes && last-2 >= s.from && string(s.out[last-2:last]) == "--" {
-			s.enter(inLineComment)
+			s.enterComment(inLineComment, 3)
 		}
 	case '#':
 		if s.rules.HashComments {
-			s.enter(inLineComment)
+			s.enterComment(inLineComment, 1)
 		}
 	case '*':
 		if s.endsWith("/*") {
 			s.depth = 1
-			s.enter(inBlockComment)
+			s.enterComment(inBlockComment, 2)
 		}
 	case '$':
 		if s.rules.DollarQuotes {
@@ -197,8 +223,9 @@ func (s *sqlScanner) scanDollar() {
 		return
 	}
 	tag := string(s.out[start:])
-	word := strings.ToLower(s.wordBefore(len(bytes.TrimRight(s.out[:start], " \t\r\n"))))
-	if s.body == "" && (word == "do" || word == "as" || word == "plpgsql") {
+	word := strings.ToLower(s.lastWord(start))
+	quotedLanguage := bytes.HasSuffix(bytes.TrimRight(s.out[:start], "'\" \t\r\n"), []byte("plpgsql"))
+	if s.body == "" && (word == "do" || word == "as" || word == "plpgsql" || quotedLanguage) {
 		s.body, s.tagAt = tag, len(s.out)
 		s.enter(inCode)
 		return

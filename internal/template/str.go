@@ -11,13 +11,18 @@ import (
 type origin uint8
 
 const (
-	source    origin = iota // the template's own text, outside tags
+	source    origin = iota // the template's own text, outside tags; no str holds it
 	literal                 // made by the template's code
+	minus                   // the sign of a number, which must not make a comment with a dash before it
+	missing                 // the word that a null is printed as
 	trusted                 // SQL from ref
 	raw                     // passed through ref.raw
 	data                    // from a row, a variable or the log
+	dataName                // data that ref has quoted as a name
 	unsettled               // a preview's stand-in
 )
+
+func (o origin) isData() bool { return o == data || o == dataName }
 
 // char is one UTF-16 unit, as Java counts them.
 type char struct {
@@ -40,29 +45,14 @@ func marked(text string, from origin) str {
 	return s
 }
 
-// runes yields each code point with its index.
-func (s str) runes() iter.Seq2[int, rune] {
-	return func(yield func(int, rune) bool) {
-		for i := 0; i < len(s); i++ {
-			at, r := i, rune(s[i].unit)
-			if utf16.IsSurrogate(r) && i+1 < len(s) {
-				if r = utf16.DecodeRune(r, rune(s[i+1].unit)); r != utf8.RuneError {
-					i++
-				}
-			}
-			if !yield(at, r) {
-				return
-			}
-		}
-	}
-}
+func (s str) String() string { return string(s.appendTo(make([]byte, 0, len(s)))) }
 
-func (s str) String() string {
-	out := make([]byte, 0, len(s))
-	for _, r := range s.runes() {
-		out = utf8.AppendRune(out, r)
+func (s str) appendTo(out []byte) []byte {
+	for i := 0; i < len(s); {
+		r, size := s.runeAt(i)
+		out, i = utf8.AppendRune(out, r), i+size
 	}
-	return string(out)
+	return out
 }
 
 // runs yields the longest stretches that have one origin.
@@ -80,7 +70,7 @@ func (s str) runs() iter.Seq2[string, origin] {
 }
 
 func (s str) holdsData() bool {
-	return slices.ContainsFunc(s, func(c char) bool { return c.from == data })
+	return slices.ContainsFunc(s, func(c char) bool { return c.from.isData() })
 }
 
 func (s str) equal(t str) bool {
@@ -98,13 +88,28 @@ func (s str) mapped(change func(string) string) str {
 	return out
 }
 
-// indexes gives, for each byte offset into s.String(), the index into s.
-func (s str) indexes() []int {
-	var all []int
-	for i, r := range s.runes() {
-		for range len(string(r)) {
-			all = append(all, i)
+// withOrigin gives a copy that comes from elsewhere. A null in it stays one.
+func (s str) withOrigin(from origin) str {
+	out := slices.Clone(s)
+	for i := range out {
+		if out[i].from != missing {
+			out[i].from = from
 		}
 	}
-	return append(all, len(s))
+	return out
+}
+
+// hasRoom reports whether s can grow in place, because no other string has taken the space after it.
+func (s str) hasRoom(more int) bool {
+	return more > 0 && len(s)+more <= cap(s) && s[:len(s)+1][len(s)].from == source
+}
+
+// runeAt gives the code point at an index, and its number of units.
+func (s str) runeAt(i int) (r rune, size int) {
+	if r = rune(s[i].unit); utf16.IsSurrogate(r) && i+1 < len(s) {
+		if pair := utf16.DecodeRune(r, rune(s[i+1].unit)); pair != utf8.RuneError {
+			return pair, 2
+		}
+	}
+	return r, 1
 }

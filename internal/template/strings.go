@@ -1,7 +1,6 @@
 package template
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,15 +14,15 @@ import (
 
 var stringMethods map[string]method
 
-// this gives the text that a method is called on. A builder's is copied, since it may change later.
-func (c invocation) this() str {
-	if o, ok := c.self.(*object); ok {
-		return c.join(c.n, o.text)
+// keep gives a part of the text that a method is called on. A builder's is copied, since it may change later.
+func (c invocation) keep(part str) str {
+	if _, ok := c.self.(*object); ok {
+		return c.join(c.n, part)
 	}
-	return c.self.(str)
+	return part
 }
 
-// peek is this for a method that keeps no part of the text.
+// peek gives the text that a method is called on.
 func (c invocation) peek() str {
 	if o, ok := c.self.(*object); ok {
 		return o.text
@@ -59,24 +58,31 @@ func (c invocation) indexOf(direction int) any {
 	return int32(c.search(s, t, max(from, 0), 1))
 }
 
-func trimmed(s str, blank func(rune) bool) str {
+func (c invocation) trimmed(blank func(rune) bool) str {
+	s := c.peek()
 	for len(s) > 0 && blank(rune(s[0].unit)) {
 		s = s[1:]
 	}
 	for len(s) > 0 && blank(rune(s[len(s)-1].unit)) {
 		s = s[:len(s)-1]
 	}
-	return s
+	c.spend(c.n, len(c.peek())-len(s))
+	return c.keep(s)
 }
 
 func ofStrings() map[string]method {
 	recase := func(caser func(language.Tag, ...cases.Option) cases.Caser) method {
-		return method{0, 0, func(c invocation) any { return c.join(c.n, c.peek().mapped(caser(language.Und).String)) }}
+		return method{0, 0, func(c invocation) any {
+			c.spend(c.n, 32+4*len(c.peek()))
+			text := c.peek().mapped(caser(language.Und).String)
+			c.checkLength(c.n, len(text))
+			return text
+		}}
 	}
 	return map[string]method{
 		"length":      {0, 0, func(c invocation) any { return int32(len(c.peek())) }},
 		"isEmpty":     {0, 0, func(c invocation) any { return len(c.peek()) == 0 }},
-		"isBlank":     {0, 0, func(c invocation) any { return len(trimmed(c.peek(), unicode.IsSpace)) == 0 }},
+		"isBlank":     {0, 0, func(c invocation) any { return len(c.trimmed(unicode.IsSpace)) == 0 }},
 		"charAt":      {1, 1, func(c invocation) any { return c.peek()[c.at(0, len(c.peek())-1)] }},
 		"indexOf":     {1, 2, func(c invocation) any { return c.indexOf(1) }},
 		"lastIndexOf": {1, 2, func(c invocation) any { return c.indexOf(-1) }},
@@ -87,9 +93,9 @@ func ofStrings() map[string]method {
 		}},
 		"toUpperCase": recase(cases.Upper),
 		"toLowerCase": recase(cases.Lower),
-		"trim":        {0, 0, func(c invocation) any { return trimmed(c.this(), func(r rune) bool { return r <= ' ' }) }},
-		"strip":       {0, 0, func(c invocation) any { return trimmed(c.this(), unicode.IsSpace) }},
-		"concat":      {1, 1, func(c invocation) any { return c.join(c.n, c.peek(), c.str(0)) }},
+		"trim":        {0, 0, func(c invocation) any { return c.trimmed(func(r rune) bool { return r <= ' ' }) }},
+		"strip":       {0, 0, func(c invocation) any { return c.trimmed(unicode.IsSpace) }},
+		"concat":      {1, 1, func(c invocation) any { return c.concat(c.n, c.keep(c.peek()), c.str(0)) }},
 		"equalsIgnoreCase": {1, 1, func(c invocation) any {
 			c.spend(c.n, len(c.peek()))
 			return c.args[0] != nil && strings.EqualFold(c.peek().String(), c.str(0).String())
@@ -105,123 +111,80 @@ func ofStrings() map[string]method {
 			return int32(len(s) - len(t))
 		}},
 		"substring": {1, 2, func(c invocation) any {
-			s := c.this()
+			s := c.peek()
 			if len(c.args) == 2 {
 				s = s[:c.at(1, len(s))]
 			}
-			return s[c.at(0, len(s)):]
+			return c.keep(s[c.at(0, len(s)):])
 		}},
 		"repeat": {1, 1, func(c invocation) any {
 			times := c.at(0, 1<<31)
+			c.checkLength(c.n, len(c.peek())*times)
 			c.spend(c.n, len(c.peek())*times)
 			return slices.Repeat(c.peek(), times)
 		}},
 		"toCharArray": {0, 0, func(c invocation) any {
-			c.spend(c.n, len(c.peek()))
+			c.checkItems(c.n, len(c.peek()))
 			var items []any
 			for _, unit := range c.peek() {
 				items = append(items, unit)
 			}
-			return c.list(arrayKind, items)
+			return c.newObject(c.n, &object{kind: arrayKind, element: "char", items: items})
 		}},
 		"replace":      {2, 2, replaceText},
-		"replaceAll":   {2, 2, func(c invocation) any { return replaceMatches(c, -1) }},
-		"replaceFirst": {2, 2, func(c invocation) any { return replaceMatches(c, 1) }},
-		"matches":      {1, 1, func(c invocation) any { return len(c.matches(`^(?:`+c.str(0).String()+`)$`, 1)) > 0 }},
+		"replaceAll":   {2, 2, func(c invocation) any { return replaceMatches(c, true) }},
+		"replaceFirst": {2, 2, func(c invocation) any { return replaceMatches(c, false) }},
+		"matches":      {1, 1, func(c invocation) any { return c.match(c.pattern(c.str(0).String()).whole, c.peek(), 0) != nil }},
 		"split":        {1, 2, split},
 	}
 }
 
 func replaceText(c invocation) any {
-	s, old := c.peek(), c.str(0)
-	var parts []str
-	done := 0
+	s, old, with := c.peek(), c.str(0), c.str(1)
+	out, done := str{}, 0
 	for at := c.search(s, old, 0, 1); at >= 0; at = c.search(s, old, at+max(len(old), 1), 1) {
-		parts, done = append(parts, s[done:at], inPlaceOf(c.str(1), s[at:at+len(old)])), at+len(old)
+		out, done = c.replacing(c.grown(c.n, out, s[done:at]), with, at, at+len(old)), at+len(old)
 	}
-	return c.join(c.n, append(parts, s[done:])...)
+	return c.grown(c.n, out, s[done:])
 }
 
-// inPlaceOf makes what replaces a part of some data a part of that data, so that the value is still checked and escaped whole.
-func inPlaceOf(text, replaced str) str {
-	if !replaced.holdsData() {
-		return text
-	}
-	return marked(text.String(), data)
-}
-
-// matches finds a regular expression, and gives the indexes of each match and its groups.
-func (c invocation) matches(pattern string, most int) [][]int {
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		c.fail("%w; look-around and back-references are not supported", err)
-	}
+// replacing adds text that stands for a part of the string. What replaces data, or comes between two of its
+// characters, becomes a part of that data, so that the value is still checked and escaped whole.
+func (c invocation) replacing(out, text str, from, to int) str {
 	s := c.peek()
-	c.spend(c.n, len(s))
-	c.work += (len(s) + 100) * (len(pattern) + 8)
-	c.spend(c.n, 0)
-	found, indexes := compiled.FindAllStringSubmatchIndex(s.String(), most), s.indexes()
-	for _, match := range found {
-		for i, offset := range match {
-			if offset >= 0 {
-				match[i] = indexes[offset]
-			}
+	out = c.grown(c.n, out, text)
+	if s[from:to].holdsData() || from > 0 && to < len(s) && s[from-1].from.isData() && s[to].from.isData() {
+		for i := len(out) - len(text); i < len(out); i++ {
+			out[i].from = data
 		}
 	}
-	return found
+	return out
 }
 
-func replaceMatches(c invocation, most int) any {
-	s, with := c.peek(), c.str(1)
-	var parts []str
-	done := 0
-	for _, match := range c.matches(c.str(0).String(), most) {
-		parts, done = append(parts, s[done:match[0]]), match[1]
-		for i := 0; i < len(with); i++ {
-			c.step(c.n)
-			if with[i].unit == '$' && i+1 < len(with) && with[i+1].unit < 128 && isDigit(byte(with[i+1].unit)) {
-				i++
-				if group := 2 * int(with[i].unit-'0'); group >= len(match) {
-					c.fail("the pattern has no group %d", group/2)
-				} else if match[group] >= 0 {
-					parts = append(parts, s[match[group]:match[group+1]])
-				}
-				continue
-			}
-			if with[i].unit == '\\' && i+1 < len(with) {
-				i++
-			}
-			parts = append(parts, inPlaceOf(with[i:i+1], s[match[0]:match[1]]))
+// tokens gives the stretches of s that hold no delimiter.
+func (c invocation) tokens(s, delimiters str) (items []any) {
+	c.spend(c.n, len(s)*(1+len(delimiters)))
+	for start, i := 0, 0; i <= len(s); i++ {
+		if i < len(s) && !slices.ContainsFunc(delimiters, func(d char) bool { return d.unit == s[i].unit }) {
+			continue
 		}
-	}
-	return c.join(c.n, append(parts, s[done:])...)
-}
-
-func split(c invocation) any {
-	s, limit := c.this(), c.integer(c.n, append(c.args, int32(0))[1])
-	var items []any
-	done := 0
-	for _, match := range c.matches(c.str(0).String(), -1) {
-		if match[1] > 0 && (limit <= 0 || int64(len(items)) < limit-1) {
-			items, done = append(items, s[done:match[0]]), match[1]
+		if c.checkItems(c.n, len(items)); i > start {
+			items = append(items, s[start:i])
 		}
+		start = i + 1
 	}
-	items = append(items, s[done:])
-	for limit == 0 && len(s) > 0 && len(items) > 0 && len(items[len(items)-1].(str)) == 0 {
-		items = items[:len(items)-1]
-	}
-	return c.list(arrayKind, items)
+	return items
 }
 
 func joinStrings(c invocation) any {
-	var parts []str
+	out := str{}
 	for i, item := range spread(c.args[1:]) {
 		if i > 0 {
-			parts = append(parts, c.str(0))
+			out = c.grown(c.n, out, c.str(0))
 		}
-		parts = append(parts, c.text(c.n, item))
+		out = c.grown(c.n, out, c.text(c.n, item))
 	}
-	return c.join(c.n, parts...)
+	return out
 }
 
 func formatString(c invocation) any {
@@ -229,7 +192,7 @@ func formatString(c invocation) any {
 	s, args := c.peek(), c.args[1:]
 	var parts []str
 	done := 0
-	for _, match := range c.matches(`%([-0]?)(\d{0,6})(.?)`, -1) {
+	for match := range c.matches(`%([-0]?)(\d{0,6})(.?)`) {
 		group := func(i int) string { return s[match[2*i]:match[2*i+1]].String() }
 		var text str
 		switch verb := group(3); {
@@ -237,6 +200,10 @@ func formatString(c invocation) any {
 			text = marked(strings.ReplaceAll(verb, "n", "\n"), literal)
 		case verb == "" || !strings.Contains("sdbc", verb) || len(args) == 0:
 			c.fail("format takes %%s, %%d, %%b and %%c, each with an argument")
+		case verb == "b":
+			text, args = simpleText(args[0] != nil && args[0] != false), args[1:]
+		case verb == "c":
+			text, args = simpleText(c.cast(c.n, "char", args[0])), args[1:]
 		default:
 			text, args = c.text(c.n, args[0]), args[1:]
 		}
@@ -257,15 +224,13 @@ func formatString(c invocation) any {
 func ofBuilders() map[string]method {
 	splice := func(c invocation, from, to int, text str) any {
 		o := c.object()
-		if len(o.text)+len(text) > maxLength {
-			c.spend(c.n, len(o.text)+len(text))
-		}
+		c.checkLength(c.n, len(o.text)+len(text))
 		c.spend(c.n, len(text)+len(o.text)-to)
 		o.text = slices.Replace(o.text, from, to, text...)
 		return o
 	}
 	return map[string]method{
-		"append": {1, 1, func(c invocation) any { return splice(c, len(c.peek()), len(c.peek()), c.text(c.n, c.args[0])) }},
+		"append": {1, 1, func(c invocation) any { return splice(c, len(c.peek()), len(c.peek()), c.spelt(c.n, c.args[0])) }},
 		"insert": {2, 2, func(c invocation) any {
 			return splice(c, c.at(0, len(c.peek())), c.at(0, len(c.peek())), c.text(c.n, c.args[1]))
 		}},
@@ -273,11 +238,25 @@ func ofBuilders() map[string]method {
 			end := min(c.at(1, 1<<31), len(c.peek()))
 			return splice(c, c.at(0, end), end, nil)
 		}},
+		"replace": {3, 3, func(c invocation) any {
+			end := min(c.at(1, 1<<31), len(c.peek()))
+			return splice(c, c.at(0, end), end, c.text(c.n, c.args[2]))
+		}},
+		"setCharAt": {2, 2, func(c invocation) any {
+			i := c.at(0, len(c.peek())-1)
+			return splice(c, i, i+1, c.text(c.n, c.args[1]))
+		}},
 		"deleteCharAt": {1, 1, func(c invocation) any { i := c.at(0, len(c.peek())-1); return splice(c, i, i+1, nil) }},
 		"setLength":    {1, 1, func(c invocation) any { return splice(c, c.at(0, len(c.peek())), len(c.peek()), nil) }},
 		"reverse": {0, 0, func(c invocation) any {
 			c.spend(c.n, len(c.peek()))
-			slices.Reverse(c.peek())
+			s := c.peek()
+			for i := 0; i < len(s); i++ {
+				if _, size := s.runeAt(i); size == 2 { // the halves of a character keep their order
+					s[i], s[i+1], i = s[i+1], s[i], i+1
+				}
+			}
+			slices.Reverse(s)
 			return c.self
 		}},
 	}

@@ -1,7 +1,9 @@
 package template
 
 import (
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"millrace/internal/diag"
 )
@@ -28,6 +30,8 @@ type piece struct {
 	prints bool
 	offset int
 }
+
+func (p piece) isTag() bool { return p.kind == opening || p.kind == closing }
 
 // place is a position in a template.
 type place struct {
@@ -165,10 +169,14 @@ type flat struct {
 func (f *flat) add(p piece) {
 	switch p.kind {
 	case printed:
-		for text, from := range p.value.runs() {
-			f.repeat(text, from, p.offset, 0)
+		for i := 0; i < len(p.value); {
+			r, size := p.value.runeAt(i)
+			for f.text = utf8.AppendRune(f.text, r); len(f.origins) < len(f.text); {
+				f.origins, f.offsets = append(f.origins, p.value[i].from), append(f.offsets, int32(p.offset))
+			}
+			i += size
 		}
-	case hole:
+	case hole, gap:
 		f.repeat("0", unsettled, p.offset, 0)
 	case written:
 		f.repeat(p.text, source, p.offset, 1)
@@ -177,7 +185,19 @@ func (f *flat) add(p piece) {
 
 func (f *flat) repeat(text string, from origin, offset, stride int) {
 	f.text = append(f.text, text...)
-	for i := range len(text) {
-		f.origins, f.offsets = append(f.origins, from), append(f.offsets, int32(offset+i*stride))
+	start := len(f.origins)
+	f.origins, f.offsets = append(f.origins, make([]origin, len(text))...), append(f.offsets, make([]int32, len(text))...)
+	origins, offsets := f.origins[start:], f.offsets[start:]
+	for i := range origins {
+		origins[i], offsets[i] = from, int32(offset+i*stride)
 	}
+}
+
+// nameAt gives the name that starts at a byte of text, which is f's. Data is never part of one.
+func (f *flat) nameAt(text string, start int) string {
+	name := leadingName(text[start:])
+	if i := slices.IndexFunc(f.origins[start:start+len(name)], origin.isData); i >= 0 {
+		return name[:i]
+	}
+	return name
 }

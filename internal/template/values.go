@@ -1,7 +1,8 @@
 package template
 
 import (
-	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"millrace/internal/diag"
@@ -13,6 +14,7 @@ const (
 	listKind    = "a list"
 	mapKind     = "a map"
 	builderKind = "a StringBuilder"
+	cursorKind  = "an iterator"
 )
 
 // object is a value that can be changed in place.
@@ -32,8 +34,8 @@ type object struct {
 
 func (m *machine) newObject(n *node, o *object) *object {
 	const overhead = 64
-	m.spend(n, len(o.items)+len(o.text))
-	if m.work += overhead; m.preview != nil {
+	m.checkItems(n, len(o.items))
+	if m.spend(n, overhead+itemWork*len(o.items)); m.preview != nil {
 		m.objects = append(m.objects, o)
 	}
 	return o
@@ -57,17 +59,43 @@ func describe(value any) string {
 	return "a String"
 }
 
-func zero(typ string) any {
-	return map[string]any{"int": int32(0), "long": int64(0), "char": char{from: literal}, "boolean": false}[typ]
+// zeros holds what a variable of a type starts as, if that is not null.
+var zeros = map[string]any{"int": int32(0), "long": int64(0), "char": char{from: literal}, "boolean": false}
+
+// equal is Java's equals, which compares lists and maps by what they hold.
+func (m *machine) equal(n *node, a, b any) bool {
+	x, _ := a.(*object)
+	y, _ := b.(*object)
+	if x == nil || y == nil || x == y || x.kind != y.kind || x.kind != listKind && x.kind != mapKind || len(x.items) != len(y.items) {
+		return m.same(n, a, b)
+	}
+	if m.calls++; m.calls > maxCalls {
+		m.fail(n, "%s holds itself, or nests too deep to compare", x.kind)
+	}
+	defer func() { m.calls-- }()
+	for i, item := range x.items {
+		j, found := i, true
+		if x.kind == mapKind {
+			j, found = y.places[m.keyOf(n, x.keys[i])]
+		}
+		if m.step(n); !found || !m.equal(n, item, y.items[j]) {
+			return false
+		}
+	}
+	return true
 }
 
-func equal(a, b any) bool {
+// same is ==, which compares strings by value.
+func (m *machine) same(n *node, a, b any) bool {
 	if x, _, ok := integer(a); ok {
 		y, _, ok := integer(b)
 		return ok && x == y
 	}
 	s, aText := a.(str)
 	t, bText := b.(str)
+	if len(s) == len(t) {
+		m.spend(n, len(s))
+	}
 	if aText || bText {
 		return aText && bText && s.equal(t)
 	}
@@ -100,8 +128,11 @@ func (m *machine) cast(n *node, typ string, value any) any {
 	switch {
 	case typ == "int" && number:
 		return int32(i)
-	case typ == "char" && number && !character:
+	case typ == "char" && number && !character && n.op == opCast && n.parts[0].op == opValue:
 		return char{uint16(i), literal}
+	case typ == "char" && number && !character:
+		// Numbers do not keep their origin, so this one may have been computed from data.
+		return char{uint16(i), data}
 	}
 	return m.coerce(n, typ, value)
 }
@@ -113,9 +144,29 @@ func simpleText(value any) str {
 	case char:
 		return str{v}
 	case nil:
-		return marked("null", literal)
+		return marked("null", missing)
+	case bool:
+		return marked(strconv.FormatBool(v), literal)
 	}
-	return marked(fmt.Sprint(value), literal)
+	i, _, _ := integer(value)
+	text := marked(strconv.FormatInt(i, 10), literal)
+	if i < 0 {
+		text[0].from = minus
+	}
+	return text
+}
+
+// spelt is text, but it gives an array of chars as the string that they make.
+func (m *machine) spelt(n *node, value any) str {
+	o, ok := value.(*object)
+	if !ok || o.element != "char" {
+		return m.text(n, value)
+	}
+	var text str
+	for _, item := range o.items {
+		text = m.grown(n, text, simpleText(item))
+	}
+	return text
 }
 
 // text gives a value as Java prints it.
@@ -131,18 +182,21 @@ func (m *machine) text(n *node, value any) str {
 		m.fail(n, "%s holds itself, or nests too deep to print", o.kind)
 	}
 	defer func() { m.calls-- }()
-	brackets := marked(map[bool]string{false: "[]", true: "{}"}[o.kind == mapKind], literal)
-	parts := []str{brackets[:1]}
+	brackets := marked("[], =", literal)
+	if o.kind == mapKind {
+		brackets[0].unit, brackets[1].unit = '{', '}'
+	}
+	text := str{brackets[0]}
 	for i, item := range o.items {
 		if m.step(n); i > 0 {
-			parts = append(parts, marked(", ", literal))
+			text = m.grown(n, text, brackets[2:4])
 		}
 		if o.kind == mapKind {
-			parts = append(parts, m.text(n, o.keys[i]), marked("=", literal))
+			text = m.grown(n, m.grown(n, text, m.text(n, o.keys[i])), brackets[4:])
 		}
-		parts = append(parts, m.text(n, item))
+		text = m.grown(n, text, m.text(n, item))
 	}
-	return m.join(n, append(parts, brackets[1:])...)
+	return m.grown(n, text, brackets[1:2])
 }
 
 func (m *machine) construct(n *node, args []any) any {
@@ -155,13 +209,16 @@ func (m *machine) construct(n *node, args []any) any {
 		if len(args) == 0 {
 			return str{}
 		}
-		return m.text(n, args[0])
+		return m.spelt(n, args[0])
 	case n.typ == "StringBuilder" || n.typ == "StringBuffer":
 		o := &object{kind: builderKind}
 		if _, _, capacity := integer(append(args, int32(0))[0]); !capacity {
 			o.text = m.join(n, m.text(n, args[0]))
 		}
 		return m.newObject(n, o)
+	case n.typ == "StringTokenizer" && (len(args) == 1 || len(args) == 2):
+		c := invocation{machine: m, n: n, args: append(args, marked(" \t\n\r\f", literal))}
+		return c.list(cursorKind, c.tokens(slices.Clone(c.str(0)), c.str(1)))
 	case n.typ == "ArrayList" || n.typ == "LinkedList" || n.typ == "Vector":
 		o := &object{kind: listKind}
 		if from != nil {
@@ -175,7 +232,7 @@ func (m *machine) construct(n *node, args []any) any {
 		}
 		return o
 	}
-	panic(fault{m.errorf(n, "a template has no class %s", n.typ).Suggest(n.typ, []string{"ArrayList", "Exception", "HashMap", "String", "StringBuilder"})})
+	panic(fault{m.errorf(n, "a template has no class %s", n.typ).Suggest(n.typ, []string{"ArrayList", "Exception", "HashMap", "String", "StringBuilder", "StringTokenizer"})})
 }
 
 // nearby gives the one known name that is near, or none, so that a hint about something else stays.

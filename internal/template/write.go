@@ -1,7 +1,6 @@
 package template
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -37,6 +36,13 @@ type Bind struct {
 	Column int
 }
 
+const (
+	// maxStatement is the most bytes in a statement, with the data that is pasted into it.
+	maxStatement = 256 << 20
+	// maxName bounds a :"name", and a name that is pasted in pieces.
+	maxName = 1024
+)
+
 // writer turns what the last stage left into SQL, and keeps data from becoming more than data.
 type writer struct {
 	flat
@@ -45,13 +51,26 @@ type writer struct {
 	source *diag.Text
 	env    Env
 	binds  []Bind
-	// opener is the origin of the quote that is open.
-	opener origin
+	// opener is the origin of the quote or comment that is open, and bodyOpener that of the routine's body.
+	opener, bodyOpener origin
+	// last is the value that was pasted last.
+	last pasted
+	// hinted, if set, is a value in the hint comment that is open.
+	hinted *pasted
 }
 
-func write(source *diag.Text, pieces []piece, env Env, format Format) (s Statement, err error) {
+// pasted is a value, with its bounds in the template's text and in the SQL.
+type pasted struct {
+	text             string
+	at, next         int
+	outStart, outEnd int
+}
+
+// statement writes pieces. It keeps only its buffers from one call to the next.
+func (w *writer) statement(source *diag.Text, pieces []piece, env Env, format Format) (s Statement, err error) {
 	defer catch(&err)
-	w := &writer{sqlScanner: sqlScanner{rules: format.Rules}, Format: format, source: source, env: env}
+	*w = writer{flat: flat{w.text[:0], w.origins[:0], w.offsets[:0]}, sqlScanner: sqlScanner{rules: format.Rules, out: w.out[:0]},
+		Format: format, source: source, env: env, last: pasted{next: -1}}
 	for _, p := range pieces {
 		w.add(p)
 	}
@@ -65,55 +84,110 @@ func write(source *diag.Text, pieces []piece, env Env, format Format) (s Stateme
 // next writes what begins at a byte, and says how long that was.
 func (w *writer) next(text string, i int) int {
 	from, c := w.origins[i], text[i]
-	if from == data {
+	if from.isData() || from == missing {
 		end := i
-		for end < len(text) && w.origins[end] == data {
+		for end < len(text) && (w.origins[end] == from || from.isData() && w.origins[end].isData()) {
 			end++
 		}
-		w.paste(Datum{Text: text[i:end]}, i)
-		return end - i
+		return w.paste(Datum{Text: text[i:end], Null: from == missing}, text, i, end)
 	}
 	if c == '#' && from == source || c == ':' && from != raw && !w.Plain && w.takesBind() {
 		if length := w.reference(text, i); length > 0 {
 			return length
 		}
 	}
-	switch {
+	switch guest := from == trusted && w.opener != trusted; {
 	case w.Plain:
 		w.out = append(w.out, c)
-	case w.quoted() && (from == literal && w.opener == source || from == trusted && w.opener != trusted):
+	case w.quoted() && (guest || from == literal && w.opener == source):
 		w.escape(text[i:i+1], i)
+	case w.commented() && guest:
+		w.remark(c)
 	default:
-		if from != source && i > 0 && w.offsets[i-1] != w.offsets[i] {
-			w.partDashes(text[i : i+1])
-		}
-		if !w.quoted() {
-			w.opener = from
-		}
-		w.writeByte(c)
+		w.code(text, i)
+		return 1
 	}
+	w.checkDollars(text, i)
 	return 1
+}
+
+// code writes a byte that may open and close quotes and comments.
+func (w *writer) code(text string, i int) {
+	from, context, opened, outside := w.origins[i], w.context, w.opened, w.body == ""
+	if text[i] == '-' && i > 0 && (from == minus || w.last.next == i || w.parted(i)) {
+		w.partDashes("-")
+	}
+	if context == inCode {
+		w.opener = from
+	}
+	w.writeByte(text[i])
+	if outside && w.body != "" {
+		w.bodyOpener = from
+	}
+	if text[i] == '$' && (!outside || context == inDollarString) {
+		w.checkDollars(text, i)
+	}
+	if w.hinted != nil && !w.commented() {
+		w.checkHint("/*"+string(w.out[opened:]), w.hinted.text, w.hinted.at)
+		w.hinted = nil
+	}
+}
+
+// parted reports whether a byte and the one before it come from different tags, or have a tag between them.
+func (w *writer) parted(i int) bool {
+	step := w.offsets[i] - w.offsets[i-1]
+	if w.origins[i] == source {
+		return step != 1
+	}
+	return step != 0
+}
+
+// checkDollars refuses a dollar quote that has just been closed with the help of data or of a name from ref.
+func (w *writer) checkDollars(text string, i int) {
+	if w.closedAt != len(w.out) {
+		return
+	}
+	switch closer := string(w.out[w.tagAt:]); {
+	case w.tagAt < w.last.outEnd:
+		w.refuse(w.last.at, w.last.text, endsQuotes, "bind it with :name")
+	case w.origins[i] == trusted && (closer == w.tag && w.opener != trusted || closer != w.tag && w.bodyOpener != trusted):
+		w.refuse(i, text[max(0, i+1-len(closer)):i+1], endsQuotes, "choose another tag for the dollar quotes")
+	}
+}
+
+// remark writes a byte of SQL from ref inside a comment, which it must not end.
+func (w *writer) remark(c byte) {
+	if w.context == inLineComment && (c == '\n' || c == '\r') {
+		c = ' '
+	} else if c == '/' && w.endsWith("*") || c == '*' && w.endsWith("/") {
+		w.writeByte(' ')
+	}
+	w.writeByte(c)
 }
 
 // reference writes a declared #name or :name, and gives its length, or else 0.
 func (w *writer) reference(text string, i int) int {
-	name := leadingName(text[i+1:])
+	name := w.nameAt(text, i+1)
 	length := 1 + len(name)
 	if quote := text[i+1 : min(i+2, len(text))]; text[i] == ':' && quote != "" && strings.Contains(w.Rules.NameQuotes, quote) {
-		name, _, _ = strings.Cut(text[i+2:], quote)
-		length = min(len(name)+3, len(text)-i)
+		var closed bool
+		if name, _, closed = strings.Cut(text[i+2:min(i+2+maxName, len(text))], strings.Replace(quote, "[", "]", 1)); !closed {
+			return 0
+		}
+		length = len(name) + 3
 	}
-	commented := w.context == inLineComment || w.context == inBlockComment && !w.hinting()
-	if name == "" || commented || !startsReference(text[:i], w.context == inCode && !w.Plain) || slices.Contains(w.origins[i:i+length], data) {
+	ignored := w.commented() && !w.hinting() && !w.executing()
+	// What a value ends with has no say in whether the #name after it is one.
+	starts := text[i] == '#' && w.last.next == i || startsReference(text[:i], w.context == inCode && !w.Plain)
+	if name == "" || ignored || !starts || slices.ContainsFunc(w.origins[i:i+length], origin.isData) {
 		return 0
 	}
 	if text[i] == '#' {
-		d, _, declared := w.env.find(name)
+		d, declared := w.env.find(name)
 		if !declared {
 			return 0
 		}
-		w.paste(d, i)
-		return length
+		return w.paste(d, text, i, i+length)
 	}
 	bind := Bind{Name: name, Column: table.Match(w.env.Columns, name)}
 	if bind.Column < 0 {
@@ -135,79 +209,4 @@ func (w *writer) reference(text string, i int) int {
 		return 0
 	}
 	return length
-}
-
-func (w *writer) hinting() bool { return w.opened < len(w.out) && w.out[w.opened] == '+' }
-
-func (w *writer) refuse(i int, value, reason, hint string) {
-	panic(fault{diag.Failf(w.source.At(int(w.offsets[i])), "the value %.80q %s", diag.Redact(value), reason).Hintf("%s", hint)})
-}
-
-var (
-	harmless    = regexp.MustCompile(`^(-?\d+(\.\d+)?([eE][-+]?\d+)?|[\pL\d_]+(\.[\pL_][\pL\d_]*)*|)$`)
-	commentEnds = strings.NewReplacer("*/", "* /", "/*", "/ *", "\n", " ", "\r", " ")
-)
-
-func isHint(text string) bool {
-	inner, opened := strings.CutPrefix(text, "/*+")
-	inner, closed := strings.CutSuffix(inner, "*/")
-	return opened && closed && !strings.Contains(inner, "*/") && !strings.Contains(inner+"*", "/*")
-}
-
-// paste writes data as its place requires.
-func (w *writer) paste(d Datum, i int) {
-	const bindInstead = "bind it with :name, put it inside quotes or, if you trust it as SQL, print ref.raw(…)"
-	body, context := w.body, w.context
-	switch text := d.Text; {
-	case w.Plain:
-		w.out = append(w.out, text...)
-		return
-	case strings.ContainsRune(text, 0):
-		w.refuse(i, text, "holds a NUL, which SQL cannot", "bind it with :name")
-	case w.quoted():
-		w.escape(text, i)
-	case context == inLineComment || context == inBlockComment:
-		w.write(" " + commentEnds.Replace(commentEnds.Replace(text)) + " ")
-		if context == inBlockComment && w.hinting() {
-			w.checkHint("/*"+string(w.out[w.opened:])+"*/", text, i)
-		}
-	case context == inDollarString:
-		w.write(text)
-	case d.Null:
-		w.write("NULL")
-	case isHint(strings.TrimSpace(text)):
-		w.checkHint(strings.TrimSpace(text), text, i)
-		w.write(" " + text)
-	case harmless.MatchString(text):
-		w.partDashes(text)
-		w.write(text)
-	default:
-		w.refuse(i, text, "is neither a number nor a plain name, so it cannot be pasted into SQL", bindInstead)
-	}
-	dollars := body != "" || context == inDollarString
-	if w.body != body || w.context != context || dollars && (strings.HasSuffix(d.Text, "$") || context == inDollarString && strings.Contains(d.Text, w.tag)) {
-		w.refuse(i, d.Text, "would end the quotes or the comment that it stands in", "bind it with :name")
-	}
-}
-
-func (w *writer) checkHint(comment, value string, i int) {
-	if w.CheckHint == nil {
-		return
-	}
-	if err := w.CheckHint(comment); err != nil {
-		w.refuse(i, value, "is not a hint that may be sent: "+err.Error(), "a hint may change only speed")
-	}
-}
-
-// escape writes text inside a string or a quoted name.
-func (w *writer) escape(text string, i int) {
-	if w.escaped || w.quote == ']' && strings.Contains(text, "]") {
-		w.refuse(i, text, "cannot be escaped here", "put it in plain single or double quotes, and not after a backslash")
-	}
-	for _, c := range []byte(text) {
-		if c == w.quote || c == '\\' && w.escapes {
-			w.writeByte(c)
-		}
-		w.writeByte(c)
-	}
 }
