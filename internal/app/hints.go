@@ -56,7 +56,7 @@ func (a *App) openHints(ctx context.Context, changes bool) (*repository.Hints, e
 		defer repo.Close()
 	}
 	table := a.hintTable(config)
-	if err := table.Create(ctx); err != nil && changes {
+	if err := table.Create(ctx); err != nil && (changes || !errors.Is(err, repository.ErrCannotCreate)) {
 		return nil, err
 	} else if err != nil {
 		a.notify(fmt.Sprintf("warning: %v", err))
@@ -120,7 +120,7 @@ func (a *App) UnsetHints(ctx context.Context, job, task string) (*HintChange, er
 	if err != nil {
 		return nil, err
 	}
-	left, err := table.Current(ctx)
+	left, err := table.Current(ctx, job)
 	if slices.ContainsFunc(left, func(r hint.Row) bool { return r.Job == job && (task == "" || r.Task == task) && r.Environment == "" }) {
 		a.notify("hints for every environment are left: unset them without --env")
 	}
@@ -133,7 +133,7 @@ func (a *App) Hints(ctx context.Context) ([]Hint, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := table.Current(ctx)
+	rows, err := table.Current(ctx, "")
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +208,7 @@ func (a *App) checkHints(ctx context.Context, c *compile.Compiler, r *run.Runner
 	if _, err := c.Project.Hints(); err != nil && !c.Project.HintsInRepository() {
 		return err
 	}
-	rows, err := r.Hints.Current(ctx)
+	rows, err := r.Hints.Current(ctx, "")
 	if err != nil {
 		a.notify(fmt.Sprintf("warning: the hints are not checked: %v", err))
 	}

@@ -1,6 +1,7 @@
 package hint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,11 +25,13 @@ type Set struct {
 	byHand   bool
 	refusals map[Hint]error
 	remarks  []string
+	// respelt holds the statements that a driver sent in place of the usual ones.
+	respelt map[Hint]string
 }
 
 // NewSet gives those of the hints that fit a database.
 func NewSet(t *dialect.Tuning, hints []Hint) *Set {
-	s := &Set{tuning: t, placed: map[string]bool{}, refusals: map[Hint]error{}}
+	s := &Set{tuning: t, placed: map[string]bool{}, refusals: map[Hint]error{}, respelt: map[Hint]string{}}
 	for _, h := range hints {
 		if h.Fits(t) == nil && !slices.Contains(s.hints, h) {
 			s.hints = append(s.hints, h)
@@ -80,6 +83,14 @@ func (s *Set) Number(knob string, otherwise int) int {
 // Statement spells a setting as its database takes it.
 func (s *Set) Statement(h Hint) string {
 	return fmt.Sprintf(s.tuning.Set, h.Name, s.tuning.Value(h.Name, h.Value))
+}
+
+// Respell gives Statement with other words for the first, and has Sent show that.
+func (s *Set) Respell(h Hint, usual, own string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.respelt[h] = strings.Replace(s.Statement(h), usual, own, 1)
+	return s.respelt[h]
 }
 
 // Apply runs work under the settings. set makes one, or fails and changes nothing; work then goes on without it.
@@ -144,7 +155,9 @@ func (s *Set) Place(sql string) string {
 func (s *Set) Sent(sql string) string {
 	settings := ""
 	for _, h := range s.Settings() {
-		settings += s.Statement(h) + ";\n"
+		s.mu.Lock()
+		settings += cmp.Or(s.respelt[h], s.Statement(h)) + ";\n"
+		s.mu.Unlock()
 	}
 	return settings + s.Place(sql)
 }

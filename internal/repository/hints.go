@@ -30,31 +30,41 @@ type Hints struct {
 
 	mu    sync.Mutex
 	write bool
-	// last is what Current last read, and it reads no more until after.
-	last  []hint.Row
+	// last is what was last read for each job, and for all under "". Nothing more is read until after.
+	last  map[string][]hint.Row
 	after time.Time
 }
 
 func hintsIn(c *connection.Connection) table.Name { return c.Full(table.Name{Name: hintTable}) }
 
+// ErrCannotCreate is wrapped by the error for a table of hints that is not there, and cannot be made.
+var ErrCannotCreate = errors.New("cannot create " + hintTable)
+
+var errNoAnswer = errors.New("no answer in time")
+
 // Create makes the table unless it is there, so a user who may not make tables can use one that another made.
 func (h *Hints) Create(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.write, h.after = true, time.Time{}
+	h.write, h.after = true, time.Now().Add(hintPause)
 	c, err := h.Open(ctx, true)
 	if err != nil {
 		return fmt.Errorf("cannot reach %s: %w", hintTable, err)
 	}
-	rows, err := readHints(ctx, c)
-	if errors.Is(err, connector.ErrNotFound) {
-		failure := createHints(ctx, c)
-		// Another process may have made it at the same moment.
-		if rows, err = readHints(ctx, c); err != nil {
-			return fmt.Errorf("cannot create %s in %s: %w", hintTable, c.Name, cmp.Or(failure, err))
+	rows, err := readHints(ctx, c, "")
+	if err != nil && !errors.Is(err, errNoAnswer) {
+		var failure error
+		if errors.Is(err, connector.ErrNotFound) {
+			failure = createHints(ctx, c)
+		}
+		// Another process may have made it meanwhile.
+		if rows, err = readHints(ctx, c, ""); err != nil && failure != nil {
+			err = fmt.Errorf("%w in %s: %w", ErrCannotCreate, c.Name, failure)
 		}
 	}
-	h.last = rows
+	if err == nil {
+		h.last, h.after = map[string][]hint.Row{"": rows}, time.Time{}
+	}
 	return err
 }
 
@@ -71,16 +81,19 @@ func createHints(ctx context.Context, c *connection.Connection) error {
 }
 
 // readHints gives the rows by hint_order. Those with none come last, the general before the particular, and then as they were inserted.
-func readHints(ctx context.Context, c *connection.Connection) ([]hint.Row, error) {
+func readHints(ctx context.Context, c *connection.Connection, job string) ([]hint.Row, error) {
 	// The task's own label and hints are not for this query.
 	ctx, cancel := context.WithTimeout(connector.WithLabel(hint.With(ctx, nil), "millrace hints"), hintPatience)
 	defer cancel()
-	d := c.DB.Dialect()
+	d, where := c.DB.Dialect(), ""
+	if job != "" {
+		where = fmt.Sprintf(" where job in (%s, %s)", d.Literal(job), d.Literal(hint.Any))
+	}
 	found, err := c.DB.(connector.Asker).Ask(ctx, `select job, task, hint, module, task_order, slot, hint_order, environment, expires_at,
-	case when expires_at is null or `+d.HintTable().Live+` then 1 else 0 end from `+d.Table(hintsIn(c))+" h"+d.HintTable().Order)
+	case when expires_at is null or `+d.HintTable().Live+` then 1 else 0 end from `+d.Table(hintsIn(c))+" h"+where+d.HintTable().Order)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, fmt.Errorf("cannot read %s in %s: no answer in %s", hintTable, c.Name, hintPatience)
+		return nil, fmt.Errorf("cannot read %s in %s: %w", hintTable, c.Name, errNoAnswer)
 	case errors.Is(err, connector.ErrWriting):
 		return nil, err
 	case err != nil:
@@ -111,30 +124,36 @@ func readHints(ctx context.Context, c *connection.Connection) ([]hint.Row, error
 	return rows, nil
 }
 
-// Current gives the committed rows, which the caller must not change. Where there is no table there are none.
-// If it cannot be read, Current gives the error beside what it last read, and for a while only the latter.
-func (h *Hints) Current(ctx context.Context) ([]hint.Row, error) {
+// Current gives the committed rows, which the caller must not change: all, or at least those that may be for a job.
+// If the table cannot be read, it gives the error beside what it last read, and for a while only the latter.
+func (h *Hints) Current(ctx context.Context, job string) (rows []hint.Row, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if time.Now().Before(h.after) {
-		return h.last, nil
+	last, known := h.last[job]
+	if !known {
+		last = h.last[""]
 	}
-	var rows []hint.Row
+	if time.Now().Before(h.after) {
+		return last, nil
+	}
 	c, err := h.Open(ctx, h.write)
 	if err == nil {
-		rows, err = readHints(ctx, c)
+		rows, err = readHints(ctx, c, job)
 	}
 	switch {
-	case err == nil:
-		h.last = rows
 	case errors.Is(err, connector.ErrWriting) || ctx.Err() != nil:
+		return last, nil
 	case errors.Is(err, connector.ErrNotFound):
 		h.last, h.after = nil, time.Now().Add(time.Second)
-	default:
+		return nil, nil
+	case err != nil:
 		h.after = time.Now().Add(hintPause)
-		return h.last, err
+		return last, err
+	case h.last == nil:
+		h.last = map[string][]hint.Row{}
 	}
-	return h.last, nil
+	h.last[job] = rows
+	return rows, nil
 }
 
 // Change removes the hints of a job's task in an environment, unless keep, and then adds text, unless it is empty.

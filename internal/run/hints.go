@@ -15,9 +15,9 @@ import (
 
 // This file finds a task's hints, and accounts for each: it is used, or the user is told why not.
 
-// HintTable gives the committed hints. Beside an error it gives those that it last could.
+// HintTable gives the committed hints, at least those for a job. Beside an error it gives those that it last could.
 type HintTable interface {
-	Current(ctx context.Context) ([]hint.Row, error)
+	Current(ctx context.Context, job string) ([]hint.Row, error)
 }
 
 // engine stands for the embedded engine where a connection's name is expected.
@@ -44,7 +44,7 @@ func (s *step) jobHints(ctx context.Context) []hint.Row {
 	if s.Hints == nil {
 		return nil
 	}
-	all, err := s.Hints.Current(ctx)
+	all, err := s.Hints.Current(ctx, s.job.Job)
 	if err != nil {
 		s.Observer.Notify(fmt.Sprintf("warning: going on with the hints that were last read: %v", err))
 	}

@@ -62,11 +62,11 @@ type Planned struct {
 
 type fixedHints []hint.Row
 
-func (rows fixedHints) Current(context.Context) ([]hint.Row, error) { return rows, nil }
+func (rows fixedHints) Current(context.Context, string) ([]hint.Row, error) { return rows, nil }
 
 // Try asks the database for a task's plan under its present hints, without one more and with it.
 func (r *Runner) Try(ctx context.Context, job *compile.Job, row hint.Row) (*Trial, error) {
-	present, err := r.Hints.Current(ctx)
+	present, err := r.Hints.Current(ctx, job.Job)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (s *step) listedTask(ctx context.Context, name, on string, built *compile.T
 	t := &task{step: s, name: name, on: on}
 	err := plainly(work(t.findHints(ctx, built), t))
 	if t.sql != "" && len(t.hints.rows) > 0 {
-		if t.hints.sets[t.at].Sent(t.sql) != t.sent { // the database refused a setting
+		if t.hints.sets[t.at].Sent(t.sql) != t.sent { // a setting was refused, or sent in other words
 			t.sending(t.sql)
 		}
 		t.warnOfHints(err == nil)

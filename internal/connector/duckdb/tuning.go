@@ -30,12 +30,8 @@ func tuned(ctx context.Context, engine *duck.Engine, c *duck.Conn, hints *hint.S
 		if slices.Contains(engineWide, h.Name) {
 			return override(ctx, wideSetting{engine, h.Name}, hints.Statement(h))
 		}
-		return set(ctx, engine, c, h.Name, forSession(hints.Statement(h)))
+		return set(ctx, engine, c, h.Name, hints.Respell(h, "set ", "set session "))
 	}, work)
-}
-
-func forSession(statement string) string {
-	return strings.Replace(statement, "set ", "set session ", 1)
 }
 
 // restoring gives the statement that puts a setting back as it is now.
@@ -65,7 +61,7 @@ func set(ctx context.Context, engine *duck.Engine, c *duck.Conn, name, statement
 		_, err = c.Exec(ctx, statement)
 	}
 	return func() error {
-		_, err := c.Exec(context.WithoutCancel(ctx), forSession(restore))
+		_, err := c.Exec(context.WithoutCancel(ctx), strings.Replace(restore, "set ", "set session ", 1))
 		return err
 	}, err
 }

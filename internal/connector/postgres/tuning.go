@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"millrace/internal/hint"
 )
@@ -12,7 +11,7 @@ const hintPlanSQL = `SELECT 1 WHERE pg_catalog.current_setting('pg_hint_plan.ena
 
 // tuned runs work under a task's settings. Work places the comments.
 func (c *conn) tuned(ctx context.Context, hints *hint.Set, work func() error) error {
-	err := hints.Apply(ctx, func(h hint.Hint) (func() error, error) { return c.set(ctx, h.Name, hints.Statement(h)) }, work)
+	err := hints.Apply(ctx, func(h hint.Hint) (func() error, error) { return c.set(ctx, hints, h) }, work)
 	if err == nil && hints.Commented() && len(hints.Remarks()) == 0 {
 		var found [][]string
 		if found, err = c.query(ctx, hintPlanSQL); err == nil && len(found) == 0 {
@@ -23,13 +22,13 @@ func (c *conn) tuned(ctx context.Context, hints *hint.Set, work func() error) er
 }
 
 // set keeps the value that it replaces: SET LOCAL would last for the transaction, and DEFAULT is not the connection's own.
-func (c *conn) set(ctx context.Context, name, statement string) (undo func() error, err error) {
-	local := c.pg.TxStatus() != txNone
+func (c *conn) set(ctx context.Context, hints *hint.Set, h hint.Hint) (undo func() error, err error) {
+	name, local := h.Name, c.pg.TxStatus() != txNone
 	sql := "SELECT pg_catalog.current_setting(" + sqlOf.Literal(name) + ");"
 	if local {
-		sql = "SAVEPOINT millrace_hint;" + sql + statement + "; RELEASE millrace_hint"
+		sql = "SAVEPOINT millrace_hint;" + sql + hints.Statement(h) + "; RELEASE millrace_hint"
 	} else {
-		sql += strings.Replace(statement, "set local", "set", 1)
+		sql += hints.Respell(h, "set local", "set")
 	}
 	var own string
 	err = c.do(ctx, func() error {
