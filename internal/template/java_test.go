@@ -89,7 +89,7 @@ func TestErrorsHavePositions(t *testing.T) {
 		{"<% total = 1; %>\n<%= totl %>", "t:2:5: no variable totl in the template\n  did you mean \"total\"?"},
 		{"<$ x = 1; $><%= x %>", "t:1:17: no variable x"},
 		{"<% f() { y = 1; } f(); %><%= y %>", "t:1:30: no variable y"},
-		{"<%= \"a\".lenght() %>", "did you mean \"length\"?"},
+		{"<%= \"a\".lengths() %>", "did you mean \"length\"?"},
 		{"<%= new File(\"x\") %>", "t:1:5: a template has no class File"},
 		{"<% String s = null; %><%= s.length() %>", "t:1:29: length is called on null"},
 		{"<% int i = \"1\"; %>", "t:1:4: a String is not a value of type int"},
@@ -104,6 +104,7 @@ func TestErrorsHavePositions(t *testing.T) {
 		{"<@ <% if (false) { %> @> <% } %>", "has left out the @>"},
 		{"<% if (false) { %><@ <% } %> x @>", "parted this tag from its other end"},
 		{"<% f() { %><?= 1 ?><% } %><$ f(); $>", "holds a tag whose stage is over"},
+		{"a #nothing", "t:1:3: #nothing is NULL"},
 		{"<$= ref.getColumn(\"a\") $>", "only <@ @> tags"},
 	} {
 		plainWorld().expect(t, c[0], "!"+c[1])

@@ -51,6 +51,8 @@ func (w *writer) paste(d Datum, all string, i, end int) int {
 	switch {
 	case len(w.out)+len(text) > maxStatement:
 		w.refuse(i, text[:min(len(text), 1024)], "makes the statement longer than 256 MiB", "bind it with :name")
+	case w.Plain && d.Null && text == "":
+		panic(fault{diag.Failf(w.source.At(int(w.offsets[i])), "%s is NULL, so it has no text", all[i:end]).Hintf("test it for null in a tag")})
 	case w.Plain:
 		w.out = append(w.out, text...)
 	case strings.ContainsRune(text, 0):
