@@ -70,10 +70,10 @@ func (s *step) rulesOff(ctx context.Context) []string {
 	return off
 }
 
-// places lists where a task sends SQL, its own statement's place first. def is nil for a task that no file lists.
-func places(name, on string, def *compile.Task) []string {
+// placesOf lists where a task sends SQL, its own statement's place first. def is nil for a task that no file lists.
+func placesOf(name, on string, def *compile.Task) []string {
 	var all []string
-	if def == nil && (on != "" || name == "compute") || def != nil && (def.SQL != nil || def.Load != "" || def.Statements != nil) {
+	if def == nil && (on != "" || strings.HasPrefix(name, "compute")) || def != nil && (def.SQL != nil || def.Load != "" || def.Statements != nil) {
 		all = append(all, on)
 	}
 	if def != nil && def.Source != nil {
@@ -99,7 +99,7 @@ func (s *step) tuning(ctx context.Context, place string) *dialect.Tuning {
 
 // findHints looks the task's hints up, and gives the context for its statements, which has no other task's.
 func (t *task) findHints(ctx context.Context, def *compile.Task) context.Context {
-	s, where := t.step, places(t.name, t.on, def)
+	s, where := t.step, placesOf(t.name, t.on, def)
 	if len(where) == 0 {
 		return hint.With(ctx, nil)
 	}
@@ -163,7 +163,7 @@ func (t *task) suits(ctx context.Context, h hint.Hint, def *compile.Task, where 
 func jobPlaces(job *compile.Job) []string {
 	var all []string
 	for _, def := range job.Tasks {
-		all = append(all, places(def.Name, def.Connection, def)...)
+		all = append(all, placesOf(def.Name, def.Connection, def)...)
 	}
 	for _, source := range jobSources(job) {
 		all = append(all, source, engine)
@@ -187,13 +187,16 @@ func jobSources(job *compile.Job) []string {
 }
 
 // ownTasks are those that a mapping may have beside its module's and its reads.
-var ownTasks = []string{"compute", "collect", "create schema", "create work table", "prepare work table", "publish", "drop work tables", "drop leftovers"}
+var ownTasks = []string{"compute", "collect", "create schema", "create work table", "prepare work table", "publish", "drop work tables", "drop leftovers",
+	"check", "create rejects", "create watermarks", "recycle", "save rejects", "save watermark", "compute" + forWatermark}
+
+const forWatermark = " for the watermark"
 
 // TaskNames lists the tasks of a job that may send SQL.
 func TaskNames(job *compile.Job) []string {
 	var names []string
 	for _, def := range job.Tasks {
-		if len(places(def.Name, def.Connection, def)) > 0 {
+		if len(placesOf(def.Name, def.Connection, def)) > 0 {
 			names = append(names, def.Name)
 		}
 	}
@@ -208,7 +211,7 @@ func unlistedTasks(job *compile.Job) []string {
 	case job.Kind == compile.Mapping:
 		names = append(names, ownTasks...)
 		for _, source := range jobSources(job) {
-			names = append(names, "read "+source)
+			names = append(names, "read "+source, "read "+source+forWatermark)
 		}
 	}
 	return names
@@ -217,7 +220,7 @@ func unlistedTasks(job *compile.Job) []string {
 // HasTask reports whether a row is for any of a job's tasks that may send SQL. It may be, in a mapping that is not built yet.
 func HasTask(job *compile.Job, row hint.Row) bool {
 	for i, def := range job.Tasks {
-		if row.OnTask(def.Name, i+1) && len(places(def.Name, def.Connection, def)) > 0 {
+		if row.OnTask(def.Name, i+1) && len(placesOf(def.Name, def.Connection, def)) > 0 {
 			return true
 		}
 	}
