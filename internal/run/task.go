@@ -229,7 +229,7 @@ func (st *statement) once(ctx context.Context) error {
 	}
 	args := st.args(final.Binds, nil)
 	if st.sending(sql); s.dry != nil || st.err != nil {
-		return nil
+		return nil //nolint:nilerr // the task reports a failure of its log
 	}
 	if direct, ok := st.on.DB.(connector.Direct); ok && s.apart(st.def, st.on) {
 		s.committed = true
