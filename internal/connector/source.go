@@ -63,6 +63,8 @@ type Rows struct {
 	Columns []table.Column
 	// Parts hold different rows, and are read at the same time. Rows whose order matters are one part.
 	Parts []Part
+	// Lined says that a part names the file and line of a *batch.Misfit that emit returns with no Where.
+	Lined bool
 	// Wire names the format in which the same rows can be had undecoded, or is empty.
 	// Between like engines it spares decoding, and keeps types that Millrace does not know.
 	Wire string

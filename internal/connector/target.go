@@ -37,8 +37,8 @@ type Load struct {
 	Table *table.Table
 	// Columns are the table's columns that are filled, in the order of the rows' columns.
 	Columns []table.Column
-	// Rows have batches laid out as Columns say, with values inside those types' bounds. They keep Wire or
-	// EngineSQL only if each of Columns holds the flow's own type, which Rows.Columns then gives.
+	// Rows have batches laid out as Columns say, with values inside those types' bounds. They keep EngineSQL
+	// only if each of Columns holds the flow's own type, which Rows.Columns then gives, and Wire also where a column is Text.
 	// A value that the target cannot keep exactly is a *batch.Misfit, returned from inside emit.
 	Rows *Rows
 	// Overwrite says that a file's old rows go. A database's are cleared by SQL.

@@ -68,6 +68,8 @@ type sieve struct {
 	identity     []int
 	// repeat marks a second load of the same flow, whose rows are accounted for.
 	repeat bool
+	// lined says that the source names a row that does not fit.
+	lined bool
 
 	mu     sync.Mutex
 	loaded fingerprints
@@ -86,7 +88,7 @@ func (m *mapping) sifted(rows *connector.Rows, into []table.Column, key []string
 		return converted(rows, into, key)
 	}
 	p := m.placement.Plan
-	s := &sieve{mapping: m, columns: rows.Columns, into: into, key: key, fault: p.Hidden(plan.FaultColumn), again: p.Hidden(plan.AgainColumn), repeat: m.rejects.closed}
+	s := &sieve{mapping: m, columns: rows.Columns, into: into, key: key, fault: p.Hidden(plan.FaultColumn), again: p.Hidden(plan.AgainColumn), repeat: m.rejects.closed, lined: rows.Lined}
 	for i, c := range p.Outputs {
 		if c.Hidden && strings.HasPrefix(c.Name, plan.IdentityPrefix) {
 			s.identity = append(s.identity, i)
@@ -214,7 +216,9 @@ func (p *pass) convert(r *row, rows []int) error {
 		return p.reject(r, plan.Fault{Rule: "cast", Message: misfit.Error()})
 	}
 	if misfit, ok := errors.AsType[*batch.Misfit](err); ok && misfit.Where == "" && misfit.Row < len(rows) {
-		misfit.Where = batch.Locate(r.batch, p.columns, naming(p.columns[:len(p.into)], p.key), rows[misfit.Row])
+		if misfit.Row = rows[misfit.Row]; !p.lined {
+			misfit.Where = batch.Locate(r.batch, p.columns, naming(p.columns[:len(p.into)], p.key), misfit.Row)
+		}
 	}
 	return err
 }

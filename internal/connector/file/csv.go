@@ -172,7 +172,7 @@ type surveyor struct {
 	lastLabel []byte
 }
 
-func (w *surveyor) work(c *chunk) error {
+func (w *surveyor) work(c *Chunk) error {
 	var label []byte
 	var open []int
 	for i, column := range w.columns {
@@ -180,7 +180,7 @@ func (w *surveyor) work(c *chunk) error {
 			open = append(open, i)
 		}
 	}
-	for w.reset(c.data, c.line); w.row(); w.rows++ {
+	for w.reset(c.Data, c.Line); w.row(); w.rows++ {
 		if w.ragged {
 			if w.strict {
 				return w.raggedError()
@@ -207,7 +207,7 @@ func (w *surveyor) work(c *chunk) error {
 func (t *csvTable) surveyFile(ctx context.Context, index int, all []*cell.Survey, s *csvSurvey) error {
 	f := t.files[index]
 	var workers []*surveyor
-	err := f.eachChunk(ctx, func() func(*chunk) error {
+	err := f.eachChunk(ctx, func() func(*Chunk) error {
 		w := &surveyor{rowReader: f.rowReader(), index: index, strict: t.strict, columns: t.newSurveys(len(f.names))}
 		workers = append(workers, w)
 		return w.work

@@ -56,7 +56,7 @@ func (d delimited) readHead(file File, options Options) (*csvFile, error) {
 		}
 		body, line, given := f.preamble(data)
 		r := d.guess(body, line, ended, given, f)
-		if len(r.rows) < 2 && !ended && len(data) < longestRecord && (r.err == nil || len(r.rows) == 0 && errors.Is(r.err, errOpenQuote)) {
+		if len(r.rows) < 2 && !ended && len(data) < longestRow && (r.err == nil || len(r.rows) == 0 && errors.Is(r.err, errOpenQuote)) {
 			continue
 		}
 		return f, f.adopt(r, data, len(data)-len(body), ended)

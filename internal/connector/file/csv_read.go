@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,9 +23,9 @@ func (t *csvTable) read(_ context.Context, columns []table.Column, reject func(c
 	read := func(ctx context.Context, emit batch.Emit) error {
 		for i, f := range t.files {
 			var workers []*csvParser
-			err := f.eachChunk(ctx, func() func(*chunk) error {
-				p := t.newParser(ctx, i, columns, emit)
-				p.reject, workers = reject, append(workers, p)
+			err := f.eachChunk(ctx, func() func(*Chunk) error {
+				p := t.newParser(ctx, i, columns, emit, reject)
+				workers = append(workers, p)
 				return p.work
 			})
 			if err != nil {
@@ -43,19 +42,15 @@ func (t *csvTable) read(_ context.Context, columns []table.Column, reject func(c
 		}
 		return nil
 	}
-	return &connector.Rows{Columns: columns, Parts: []connector.Part{{Read: read}}}, nil
+	return InOrder(columns, read), nil
 }
 
 // csvParser turns chunks into batches, and emits them in the order of the file.
 type csvParser struct {
 	*rowReader
 	columns []csvColumn
-	builder *batch.Builder
-	chunk   *chunk
-	reject  func(connector.Rejected) error
-	// lines has the line of each row in the builder.
-	lines []int
-	room  []byte
+	builder *Builder
+	room    []byte
 	// surveyErr is the fault that a survey met, if a value called for one.
 	surveyErr error
 }
@@ -70,19 +65,8 @@ type csvColumn struct {
 	name     string
 }
 
-func (t *csvTable) newParser(ctx context.Context, index int, columns []table.Column, emit batch.Emit) *csvParser {
-	p := &csvParser{rowReader: t.files[index].rowReader()}
-	p.builder = batch.NewBuilder(columns, func(b batch.Batch) error {
-		if err := p.chunk.turn(); err != nil {
-			return err
-		}
-		err := emit(b)
-		if m, ok := errors.AsType[*batch.Misfit](err); ok && m.Where == "" && m.Row < len(p.lines) {
-			m.Where = p.where(p.lines[m.Row])
-		}
-		p.lines = p.lines[:0]
-		return err
-	})
+func (t *csvTable) newParser(ctx context.Context, index int, columns []table.Column, emit batch.Emit, reject func(connector.Rejected) error) *csvParser {
+	p := &csvParser{rowReader: t.files[index].rowReader(), builder: NewBuilder(t.files[index].Name, "line", columns, emit, reject)}
 	for i, c := range columns {
 		at := slices.Index(t.names, c.Name)
 		column := csvColumn{name: c.Name, vector: p.builder.Vectors[i], notNull: c.NotNull, isText: cell.IsText(c.Type)}
@@ -107,21 +91,17 @@ func (t *csvTable) newParser(ctx context.Context, index int, columns []table.Col
 	return p
 }
 
-func (p *csvParser) where(line int) string { return fmt.Sprintf("line %d of %s", line, p.file.Name) }
-
-var errNull = errors.New("is not allowed: the column is NOT NULL")
-
-func (p *csvParser) work(c *chunk) error {
-	p.chunk = c
-	for p.reset(c.data, c.line); p.row(); {
+func (p *csvParser) work(c *Chunk) error {
+	p.builder.Chunk = c
+	for p.reset(c.Data, c.Line); p.row(); {
 		var err error
 		switch {
 		case !p.ragged:
 			err = p.add()
-		case p.reject == nil:
+		case !p.builder.Rejects():
 			err = p.raggedError()
 		default:
-			err = p.setAside(fmt.Sprintf("the row %s: %s", p.raggedness(), p.spelt()))
+			err = p.builder.Reject(p.line, fmt.Sprintf("the row %s: %s", p.raggedness(), p.spelt()), p.rejected)
 		}
 		if err != nil {
 			return err
@@ -162,7 +142,7 @@ func (p *csvParser) add() error {
 		size += len(text)
 		switch {
 		case null && column.notNull:
-			return p.misfit(column, []byte("NULL"), errNull)
+			return p.misfit(column, []byte("NULL"), ErrNull)
 		case null:
 			column.vector.Null()
 		case column.verbatim:
@@ -173,8 +153,7 @@ func (p *csvParser) add() error {
 			}
 		}
 	}
-	p.lines = append(p.lines, p.line)
-	return p.builder.EndRow(size)
+	return p.builder.EndLine(p.line, size)
 }
 
 // origin gives the text of a column that is not in the file, or nil for NULL.
@@ -194,27 +173,13 @@ func (p *csvParser) misfit(c *csvColumn, text []byte, reason error) error {
 	if p.surveyErr != nil {
 		return p.surveyErr
 	}
-	m := &batch.Misfit{Column: c.name, Value: string(text), Reason: reason.Error(), Row: len(p.lines)}
-	if p.reject != nil {
-		p.builder.DropRow()
-		return p.setAside(m.Error())
-	}
-	m.Where = p.where(p.line)
-	return m
+	return p.builder.Refuse(p.line, &batch.Misfit{Column: c.name, Value: string(text), Reason: reason.Error()}, p.rejected)
 }
 
-// setAside rejects the row. Waiting for the chunk's turn keeps the calls apart, and in the order of the file.
-func (p *csvParser) setAside(message string) error {
-	if err := p.chunk.turn(); err != nil {
-		return err
+// rejected is the Values of a row, which may be ragged.
+func (p *csvParser) rejected(i int) (text []byte, null bool) {
+	if p.columns[i].field >= len(p.fields) {
+		return nil, true
 	}
-	r := connector.Rejected{Values: make([]*string, len(p.columns)), File: p.file.Name, Line: int64(p.line), Message: message}
-	for i := range p.columns {
-		if column := &p.columns[i]; column.field < len(p.fields) {
-			if text, null := p.value(column); !null {
-				r.Values[i] = new(string(text))
-			}
-		}
-	}
-	return p.reject(r)
+	return p.value(&p.columns[i])
 }

@@ -53,6 +53,8 @@ type Output struct {
 	File
 	// Old, if set, is a file whose rows come first, and whose columns and their order are kept.
 	Old *File
+	// Replaced fetches the file that has the name now, whether or not its rows are kept. It gives nil if there is none.
+	Replaced func() (*File, error)
 	// Load has the rows. The file gets the columns of Load.Table that are not hidden, and
 	// NULL in those that Load.Columns leave out.
 	Load    connector.Load

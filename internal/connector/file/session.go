@@ -160,8 +160,9 @@ func (s *session) Load(ctx context.Context, load connector.Load) (int64, error) 
 		return 0, err
 	}
 	out := Output{File: File{Name: d.name}, Load: load, Options: s.location.options}
+	out.Replaced = func() (*File, error) { return s.current(ctx, d) }
 	if !load.Overwrite {
-		if out.Old, err = s.current(ctx, d); err != nil {
+		if out.Old, err = out.Replaced(); err != nil {
 			return 0, err
 		}
 	}

@@ -45,8 +45,7 @@ func (c *conn) load(ctx context.Context, load connector.Load) (int64, error) {
 	for i, column := range load.Columns {
 		if limits[i] = c.limitOf(column.Type); wire {
 			from := load.Rows.Columns[i].Type
-			wire = column.Type.Holds(from) && (!sqlOf.Bends(column.Type) || undecorated(from) == undecorated(column.Type)) &&
-				(from.Kind == column.Type.Kind || from.Kind.IsExact() && column.Type.Kind.IsExact())
+			wire = (!sqlOf.Bends(column.Type) || undecorated(from) == undecorated(column.Type)) && takesWire(column.Type, from)
 		}
 	}
 	l := &loader{c: c, Load: load, hints: hint.For(ctx, sqlOf)}
@@ -74,6 +73,15 @@ func (c *conn) load(ctx context.Context, load connector.Load) (int64, error) {
 		return cmp.Or(err, l.end())
 	})
 	return l.count, err
+}
+
+// takesWire reports whether a column takes another's values undecoded. On MySQL, text stands for
+// MariaDB's json, uuid and inet types; the server warns if one is too long.
+func takesWire(to, from table.Type) bool {
+	if to.Kind == table.Text && (from.Kind == table.JSON || from.Kind == table.UUID || from.Kind == table.Other) {
+		return from.Dialect == sqlOf.Name
+	}
+	return to.Holds(from) && (from.Kind == to.Kind || from.Kind.IsExact() && to.Kind.IsExact())
 }
 
 // cast is the SQL before and after a value that its column would misread as text.

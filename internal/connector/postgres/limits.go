@@ -71,7 +71,7 @@ func (f *field) firstNUL(t table.Type) (int, string) {
 	if t.Kind == table.Bytes || !escaped && bytes.IndexByte(all, 0) < 0 {
 		return 0, ""
 	}
-	return f.search("holds a NUL character, which PostgreSQL cannot store", func(row int) bool {
+	return f.search("holds a NUL character, which PostgreSQL cannot store; set the option nul to strip, replace or reject", func(row int) bool {
 		value := f.bytes(row)
 		for i := 0; escaped && i < len(value); i++ {
 			if value[i] == '\\' {

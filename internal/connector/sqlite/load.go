@@ -73,7 +73,7 @@ func (l *loader) undecoded() bool {
 		return false
 	}
 	for i, d := range l.into {
-		if d.affinity != affinityNone && d.affinity != affinityOf(l.Rows.Columns[i].Type.Native) {
+		if from := l.Rows.Columns[i].Type; !l.Columns[i].Type.Holds(from) || d.affinity != affinityNone && d.affinity != affinityOf(from.Native) {
 			return false
 		}
 	}

@@ -113,7 +113,7 @@ type surveyor struct {
 func (w *surveyor) work(c *chunk) error {
 	for w.reset(c); w.row(); {
 		if w.fault != nil {
-			if c.index == 0 && w.serial == 1 {
+			if c.Index == 0 && w.serial == 1 {
 				w.firstFault = w.fault
 			}
 			continue
@@ -121,7 +121,7 @@ func (w *surveyor) work(c *chunk) error {
 		w.rows++
 		for _, m := range w.present {
 			if m.survey == nil {
-				m.survey = newSurvey(m.name, [3]int{w.index, c.index, m.start}, w.options.Style)
+				m.survey = newSurvey(m.name, [3]int{w.index, c.Index, m.start}, w.options.Style)
 			}
 			if text := w.text(m); !w.options.NoInfer && !w.isNull(m, text) {
 				m.survey.see(m.kind, text)

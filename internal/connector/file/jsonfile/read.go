@@ -24,17 +24,14 @@ func (s *source) read(_ context.Context, columns []table.Column, reject func(con
 		}
 		return nil
 	}
-	return &connector.Rows{Columns: columns, Parts: []connector.Part{{Read: read}}}, nil
+	return file.InOrder(columns, read), nil
 }
 
 // parser turns chunks into batches, and emits them in the order of the file.
 type parser struct {
 	*scanner
 	columns []column
-	builder *batch.Builder
-	reject  func(connector.Rejected) error
-	// lines has the line of each row in the builder.
-	lines []int
+	builder *file.Builder
 }
 
 type column struct {
@@ -51,18 +48,7 @@ type column struct {
 }
 
 func (s *source) newParser(f file.File, columns []table.Column, emit batch.Emit, reject func(connector.Rejected) error) *parser {
-	p := &parser{scanner: newScanner(f.Name, s.options), reject: reject}
-	p.builder = batch.NewBuilder(columns, func(b batch.Batch) error {
-		if err := p.chunk.turn(); err != nil {
-			return err
-		}
-		err := emit(b)
-		if m, ok := errors.AsType[*batch.Misfit](err); ok && m.Where == "" && m.Row < len(p.lines) {
-			m.Where = p.where(p.lines[m.Row])
-		}
-		p.lines = p.lines[:0]
-		return err
-	})
+	p := &parser{scanner: newScanner(f.Name, s.options), builder: file.NewBuilder(f.Name, "line", columns, emit, reject)}
 	for i, c := range columns {
 		k, style := c.Type.Kind, s.options.Style
 		to := column{name: c.Name, vector: p.builder.Vectors[i], parse: batch.Parse(c.Type), notNull: c.NotNull, ownNull: k == table.JSON}
@@ -79,16 +65,15 @@ func (s *source) newParser(f file.File, columns []table.Column, emit batch.Emit,
 	return p
 }
 
-func (p *parser) where(line int) string { return fmt.Sprintf("line %d of %s", line, p.file) }
-
 func (p *parser) work(c *chunk) error {
+	p.builder.Chunk = c.Chunk
 	for p.reset(c); p.row(); {
 		err := p.fault
 		if err == nil {
 			err = p.add()
-		} else if p.reject != nil {
+		} else if p.builder.Rejects() {
 			written := strings.ToValidUTF8(string(bytes.TrimSpace(p.data[p.start:p.at])), "\uFFFD")
-			err = p.setAside(fmt.Sprintf("%v: %s", errors.Unwrap(err), written))
+			err = p.builder.Reject(p.line, fmt.Sprintf("%v: %s", errors.Unwrap(err), written), p.rejected)
 		}
 		if err != nil {
 			return err
@@ -128,8 +113,6 @@ func (p *parser) cell(c *column) ([]byte, kind) {
 	return text, m.kind
 }
 
-var errNull = errors.New("is not allowed: the column is NOT NULL")
-
 func (p *parser) add() error {
 	size := 0
 	for i := range p.columns {
@@ -139,7 +122,7 @@ func (p *parser) add() error {
 		var err error
 		switch {
 		case k == null && c.notNull:
-			text, err = []byte("NULL"), errNull
+			text, err = []byte("NULL"), file.ErrNull
 		case k == null:
 			c.vector.Null()
 		case c.verbatim:
@@ -150,32 +133,14 @@ func (p *parser) add() error {
 			err = c.parse(c.vector, text)
 		}
 		if err != nil {
-			return p.misfit(&batch.Misfit{Column: c.name, Value: string(text), Reason: err.Error(), Row: len(p.lines)})
+			return p.builder.Refuse(p.line, &batch.Misfit{Column: c.name, Value: string(text), Reason: err.Error()}, p.rejected)
 		}
 	}
-	p.lines = append(p.lines, p.line)
-	return p.builder.EndRow(size)
+	return p.builder.EndLine(p.line, size)
 }
 
-func (p *parser) misfit(m *batch.Misfit) error {
-	if p.reject == nil {
-		m.Where = p.where(p.line)
-		return m
-	}
-	p.builder.DropRow()
-	return p.setAside(m.Error())
-}
-
-// setAside rejects the row. Waiting for the chunk's turn keeps the calls apart, and in the order of the file.
-func (p *parser) setAside(message string) error {
-	if err := p.chunk.turn(); err != nil {
-		return err
-	}
-	r := connector.Rejected{Values: make([]*string, len(p.columns)), File: p.file, Line: int64(p.line), Message: message}
-	for i := range p.columns {
-		if text, k := p.cell(&p.columns[i]); k != null {
-			r.Values[i] = new(string(text))
-		}
-	}
-	return p.reject(r)
+// rejected is the row's file.Values.
+func (p *parser) rejected(i int) ([]byte, bool) {
+	text, k := p.cell(&p.columns[i])
+	return text, k == null
 }

@@ -51,8 +51,8 @@ func newScanner(name string, options file.Options) *scanner {
 }
 
 func (s *scanner) reset(c *chunk) {
-	s.cursor, s.chunk, s.start, s.line = cursor{data: c.data}, c, 0, c.line
-	s.opening, s.suspect = c.array && c.index == 0, !s.isText(c.data)
+	s.cursor, s.chunk, s.start, s.line = cursor{data: c.Data}, c, 0, c.Line
+	s.opening, s.suspect = c.array && c.Index == 0, !s.isText(c.Data)
 }
 
 // isText knows that decoders mark what they cannot read with U+FFFD.
@@ -96,13 +96,13 @@ func (s *scanner) element() bool {
 	}
 	switch b := s.peek(); {
 	case b == ']':
-		if s.at++; s.peek() == 0 && s.at == len(s.data) && s.chunk.last {
+		if s.at++; s.peek() == 0 && s.at == len(s.data) && s.chunk.Last {
 			return false
 		}
 		s.expected("the end of the file")
 	case opening || s.take(","):
 		return true
-	case s.at == len(s.data) && !s.chunk.last:
+	case s.at == len(s.data) && !s.chunk.Last:
 		return false
 	default:
 		s.expected("a comma or ]")
@@ -152,7 +152,7 @@ func (s *scanner) skipLine() bool {
 	end := s.start + len(line)
 	next := cursor{data: s.data, at: end}
 	alone := next.peek() == '{' && s.data[next.at-1] == '\n' || next.at == len(s.data)
-	if s.chunk.array || !alone || errors.Is(s.err, errWide) || s.chunk.index == 0 && s.serial == 1 && s.data[s.start] != '{' {
+	if s.chunk.array || !alone || errors.Is(s.err, errWide) || s.chunk.Index == 0 && s.serial == 1 && s.data[s.start] != '{' {
 		s.err = s.syntaxError(s.at)
 		return false
 	}

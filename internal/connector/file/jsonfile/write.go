@@ -120,7 +120,7 @@ func (w *writer) copyOld(ctx context.Context) error {
 			for s.reset(c); s.row() && s.fault == nil; {
 				text = append(append(append(text, before...), s.data[s.start:s.at]...), after...)
 			}
-			if err := cmp.Or(c.turn(), s.fault, s.err); err != nil {
+			if err := cmp.Or(c.Turn(), s.fault, s.err); err != nil {
 				return err
 			}
 			if len(text) > 0 || c.array {

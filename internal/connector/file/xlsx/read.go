@@ -23,7 +23,7 @@ func (s *source) read(_ context.Context, columns []table.Column, reject func(con
 		}
 		return nil
 	}
-	return &connector.Rows{Columns: columns, Parts: []connector.Part{{Read: read}}}, nil
+	return file.InOrder(columns, read), nil
 }
 
 // parser turns the rows of one sheet into batches.
@@ -31,11 +31,9 @@ type parser struct {
 	source  *source
 	head    *head
 	columns []column
-	builder *batch.Builder
-	reject  func(connector.Rejected) error
-	// cells has the row's cells by their columns in the sheet, and lines the line of each row in the builder.
+	builder *file.Builder
+	// cells has the row's cells by their columns in the sheet.
 	cells []value
-	lines []int
 	room  []byte
 }
 
@@ -50,15 +48,7 @@ type column struct {
 }
 
 func (s *source) newParser(h *head, columns []table.Column, emit batch.Emit, reject func(connector.Rejected) error) *parser {
-	p := &parser{source: s, head: h, reject: reject, cells: make([]value, mostColumns)}
-	p.builder = batch.NewBuilder(columns, func(b batch.Batch) error {
-		err := emit(b)
-		if m, ok := errors.AsType[*batch.Misfit](err); ok && m.Where == "" && m.Row < len(p.lines) {
-			m.Where = fmt.Sprintf("row %d of %s", p.lines[m.Row], h.Name)
-		}
-		p.lines = p.lines[:0]
-		return err
-	})
+	p := &parser{source: s, head: h, builder: file.NewBuilder(h.Name, "row", columns, emit, reject), cells: make([]value, mostColumns)}
 	for _, c := range columns {
 		at := slices.Index(s.names, c.Name)
 		to := column{Column: c, field: -1, hidden: at < 0, isText: cell.IsText(c.Type), parse: batch.Parse(c.Type)}
@@ -121,10 +111,7 @@ func (p *parser) cell(c *column, line int) value {
 	return v
 }
 
-var (
-	errNull       = errors.New("is not allowed: the column is NOT NULL")
-	errUncomputed = errors.New("is a formula that was saved without its value; open the workbook in a spreadsheet program and save it")
-)
+var errUncomputed = errors.New("is a formula that was saved without its value; open the workbook in a spreadsheet program and save it")
 
 func (p *parser) add(line int) error {
 	size := 0
@@ -134,7 +121,7 @@ func (p *parser) add(line int) error {
 		var err error
 		switch {
 		case v.kind == 0 && c.NotNull:
-			v.text, err = []byte("NULL"), errNull
+			v.text, err = []byte("NULL"), file.ErrNull
 		case v.kind == 0:
 			vector.Null()
 			continue
@@ -146,26 +133,19 @@ func (p *parser) add(line int) error {
 			err = c.parse(vector, v.text)
 		}
 		if size += len(v.text); err != nil {
-			return p.misfit(c, line, &batch.Misfit{Column: c.Name, Value: string(v.text), Reason: err.Error(), Row: len(p.lines)})
+			return p.misfit(c, line, &batch.Misfit{Column: c.Name, Value: string(v.text), Reason: err.Error()})
 		}
 	}
-	p.lines = append(p.lines, line)
-	return p.builder.EndRow(size)
+	return p.builder.EndLine(line, size)
 }
 
 func (p *parser) misfit(c *column, line int, m *batch.Misfit) error {
-	if p.reject == nil {
-		if m.Where = fmt.Sprintf("row %d of %s", line, p.head.Name); c.field >= 0 {
-			m.Where = fmt.Sprintf("cell %s%d of %s", columnName(c.field), line, p.head.Name)
-		}
+	if !p.builder.Rejects() && c.field >= 0 {
+		m.Where = fmt.Sprintf("cell %s%d of %s", columnName(c.field), line, p.head.Name)
 		return m
 	}
-	p.builder.DropRow()
-	r := connector.Rejected{Values: make([]*string, len(p.columns)), File: p.head.Name, Line: int64(line), Message: m.Error()}
-	for i := range p.columns {
-		if v := p.cell(&p.columns[i], line); v.kind != 0 && v.kind != uncomputed {
-			r.Values[i] = new(string(v.text))
-		}
-	}
-	return p.reject(r)
+	return p.builder.Refuse(line, m, func(i int) ([]byte, bool) {
+		v := p.cell(&p.columns[i], line)
+		return v.text, v.kind == 0 || v.kind == uncomputed
+	})
 }

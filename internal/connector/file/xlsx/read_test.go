@@ -227,7 +227,7 @@ func TestLimits(t *testing.T) {
 			return b.Flush()
 		}}}}
 		f := file.File{Path: filepath.Join(t.TempDir(), "t.xlsx"), Name: "t.xlsx"}
-		_, err := New().Write(t.Context(), file.Output{File: f, Load: connector.Load{Table: &table.Table{Columns: columns}, Columns: columns, Rows: rows, Sent: func(int) {}}})
+		_, err := New().Write(t.Context(), file.Output{File: f, Replaced: func() (*file.File, error) { return nil, nil }, Load: connector.Load{Table: &table.Table{Columns: columns}, Columns: columns, Rows: rows, Sent: func(int) {}}})
 		if c.want != "" {
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %s", err, c.want)

@@ -86,14 +86,12 @@ func (format) Write(ctx context.Context, out file.Output) (int64, error) {
 }
 
 // keepSheets refuses to replace a workbook of several sheets, since a table is only one of them.
-// A local file is written in the folder .NAME.millrace beside the one that it replaces.
 func keepSheets(out file.Output) error {
-	dir, folder := filepath.Split(filepath.Dir(out.Path))
-	name, beside := strings.CutSuffix(strings.TrimPrefix(folder, "."), ".millrace")
-	if !beside {
-		return nil
+	replaced, err := out.Replaced()
+	if replaced == nil || err != nil {
+		return err
 	}
-	if old, err := open(file.File{Path: dir + name, Name: out.Name}); err == nil {
+	if old, err := open(*replaced); err == nil {
 		defer old.close()
 		if len(old.sheets) > 1 {
 			return old.failf("the workbook has %d sheets, and writing it would leave only one", len(old.sheets)).Hintf("write to a new file, or remove this one first")
