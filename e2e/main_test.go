@@ -27,7 +27,9 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the files that scripts compare with")
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"millrace": millrace.Main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"millrace": func() { millrace.Main(goTransforms...) }})
+}
 
 // servers make a fresh database, by the word that scripts use for its kind.
 var servers = map[string]func(testing.TB) string{

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,19 +29,23 @@ type site struct {
 	before, columns string
 	// extra holds rows that only this database can.
 	extra string
+	// statistics is the command that counts a table's rows, if one is needed.
+	statistics string
 }
 
 var sites = map[string]site{
 	"postgres": {
-		location: testserver.Postgres,
-		before:   `create collation folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);`,
+		location:   testserver.Postgres,
+		statistics: "analyze",
+		before:     `create collation folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);`,
 		columns: `id int primary key, i int, n bigint, d numeric(10,2), f float8, s text collate "en-x-icu", c text collate folded,
 			p char(4), day date, at timestamp, yes boolean`,
 		extra: `, (20, 5, 5, 5, 'NaN', 'ß İ', 'É', 'é', '0044-03-15 BC', 'infinity', true),
 			(21, 6, 6, 6, '-Infinity', 'ǆ', 'é', 'a ', 'infinity', '0001-01-01 00:00:00.000001 BC', false)`,
 	},
 	"mysql": {
-		location: testserver.MySQL,
+		location:   testserver.MySQL,
+		statistics: "analyze table",
 		columns: `id int primary key, i int, n bigint, d decimal(10,2), f double, s varchar(9) character set utf8mb4 collate utf8mb4_bin,
 			c varchar(9) character set latin1, p char(4), day date, at datetime(6), yes boolean`,
 	},
@@ -81,18 +87,67 @@ environments:
   plain: {connections: {db: inherit, out: plain.duckdb}}
 vars: {number: 1.255, word: a, since: 2024-01-31, code: "012"}
 `, w.location)
+	for name, script := range randomTransforms {
+		w.write("transforms/"+name+".star", "%s", script)
+	}
 	return w
 }
 
-func (w *trial) add(steps ...string) {
+// randomTransforms each give some of the columns i, d and s.
+var randomTransforms = map[string]string{
+	"plus":   "outputs = {'i': 'bigint'}\ndef transform(row):\n  return {'i': row.i + 5}",
+	"total":  "outputs = {'i': 'bigint', 's': 'text'}\ndef transform(row):\n  return {'i': 1 if row.s == 'a' else 2, 's': row.s or 'a'}",
+	"divide": "outputs = {'i': 'integer'}\ndef transform(row):\n  return {'i': -7 // (row.i - 2) % 5}",
+	"double": "outputs = {'d': 'decimal(10,2)', 's': 'varchar(3)'}\ndef transform(row):\n  return {'d': row.d * 2 if row.d > 0 else None, 's': row.s + 'a'}",
+	"upper":  "outputs = {'s': 'text', 'i': 'integer'}\ndef transform(row):\n  return {'s': row.s.upper(), 'i': row.i}",
+	"drop":   "outputs = {'i': 'bigint'}\nactive = True\ndef transform(row):\n  return {'i': 2} if row.s and row.s < 'b' else None",
+	"twice":  "outputs = {'s': 'text'}\nactive = True\ndef transform(row):\n  return [{'s': 'a'}, {'s': row.s}] if row.i > 1 else []",
+	"loop":   "outputs = {'i': 'bigint'}\ndef transform(row):\n  return {'i': len([c for c in row.s.codepoints() if c != ' '])}",
+}
+
+// addOtherPlaces gives a trial small files, and a table large enough to be restricted by their keys, here and in a second database.
+func (w *trial) addOtherPlaces(s site) {
+	second, filler := s.location(w), ""
+	for id := 100; id < 230; id++ {
+		filler += fmt.Sprintf(", (%d, %[1]d, null, null, null, 'f%[1]d', 'F%[1]d', '%[1]d', null, null, null)", id)
+	}
+	many := fmt.Sprintf("create table many (%s); insert into many values %s%s%s", s.columns, awkwardRows, s.extra, filler)
+	w.query(w.location, many+s.analyze("a")+s.analyze("many"))
+	w.query(second, s.before+many+s.analyze("many"))
+	w.write("files/few.csv", "id,i,d,s,c,p\n1,2,1.50,a,A,a\n2,2,,b ,b,\n3,,0.25,,zoë,a  \n4,2147483648,-3.00,Zoë,F101,Z\n5,101,7.00,f102,it's,103\n")
+	w.run("copy", "files/few.csv", "files/few.parquet")
+	project, err := os.ReadFile(w.path("millrace.yaml"))
+	if err != nil {
+		w.Fatal(err)
+	}
+	w.write("millrace.yaml", "%s", strings.NewReplacer("{db: inherit", "{second: inherit, files: inherit, db: inherit",
+		`{db: "`, fmt.Sprintf(`{second: %q, files: files/, db: "`, second)).Replace(string(project)))
+}
+
+func (s site) analyze(table string) string {
+	if s.statistics == "" {
+		return ""
+	}
+	return "; " + s.statistics + " " + table
+}
+
+func (w *trial) add(steps ...string) { w.addFrom("db:a", steps...) }
+
+func (w *trial) addFrom(from string, steps ...string) {
 	name := fmt.Sprintf("m%d", len(w.steps))
-	w.steps = append(w.steps, "  - "+strings.Join(steps, "\n  - "))
-	w.write("mappings/"+name+".yaml", "from: db:a\nsteps:\n%s\nto: out:%s\nmode: replace\n", w.steps[len(w.steps)-1], name)
+	w.steps = append(w.steps, "from: "+from+"\nsteps:\n  - "+strings.Join(steps, "\n  - "))
+	rejects := ""
+	if strings.Contains(w.steps[len(w.steps)-1], "transform:") {
+		rejects = "max_rejects: 100%\n"
+	}
+	w.write("mappings/"+name+".yaml", "%s\nto: out:%s\nmode: replace\n%s", w.steps[len(w.steps)-1], name, rejects)
 }
 
 type outcome struct {
 	Name, Status, Message string
 	Read                  int `json:"rows_read"`
+	Written               int `json:"rows_written"`
+	Rejected              int `json:"rows_rejected"`
 }
 
 func (w *trial) outcomes(args ...string) map[string]outcome {
@@ -158,6 +213,8 @@ func (w *trial) compare() map[string]outcome {
 				}
 			case !slices.Equal(got[name], want[name]):
 				w.Errorf("%s differs in %s:\n%s\ngot  %q\nwant %q", name, file, steps, got[name], want[name])
+			case outcomes[name].Rejected != plain[name].Rejected:
+				w.Errorf("%s rejects %d rows in %s, and %d without the optimizer:\n%s", name, outcomes[name].Rejected, file, plain[name].Rejected, steps)
 			default:
 				succeeded++
 			}
@@ -300,20 +357,25 @@ func (a author) pick(choices ...string) string { return choices[a.IntN(len(choic
 func (a author) condition() string {
 	one := func() string {
 		return a.pick("i > 1", "i <> 0", "i is null", "d >= 1.5", "d < i", "s = 'a'", "s <> 'A'", "s < 'b'", "s like '%a%'", "10 / i > 2", "i + 1 > 2",
-			"lower(s) = 'a'", "reverse(s) <> 'a'", "coalesce(d, 1) > 0", "i in (1, 2, null)", "not (s > 'B')", "s is not null")
+			"lower(s) = 'a'", "reverse(s) <> 'a'", "coalesce(d, 1) > 0", "i in (1, 2, null)", "not (s > 'B')", "s is not null",
+			"i = 2", "i between 1 and 2", "i <= 1", "s in ('A', 'x')", a.pick("false", "null", ":word = 'b'", ":word = 'a'", "i = null"))
 	}
 	return a.pick(one(), one()+" and "+one(), one()+" or "+one(), "i <> 0 and 10 // i > 1")
 }
 
 func (a author) other() string {
-	return fmt.Sprintf(`{from: "db:b", as: o, steps: [{filter: %q}, {select: [{oid: id}, {oi: i}, {od: %s}, {os: %s}]}]}`,
+	return fmt.Sprintf(`{from: %q, as: o, steps: [{filter: %q}, {select: [{oid: id}, {oi: i}, {od: %s}, {os: %s}]}]}`,
+		a.pick("db:b", "db:b", "db:many", "second:many", "second:many", "files:few.csv", "files:few.parquet"),
 		a.pick("true", a.condition()), a.pick("d", `"coalesce(d, 7)"`), a.pick("s", "c", "p", `"'k'"`))
 }
 
 func (a author) step() []string {
-	on := a.pick("i = oi", "s = os", "i = oi and d > 0", "i = oi and od > 1", "d < od", "s = os and i <> oi")
+	on := a.pick("i = oi", "s = os", "i = oi and d > 0", "i = oi and od > 1", "d < od", "s = os and i <> oi",
+		"d = od", "i = oi and s = os", "i = oi and i > 1", "os = s and os <> 'a'", "i = od")
 	merge := a.pick(`select: [i, {d: od}, s]`, `select: [{i: oi}, d, {s: os}]`, `select: [{i: "coalesce(oi, i)"}, d, {s: "coalesce(os, s)"}]`)
-	switch a.IntN(13) {
+	switch a.IntN(16) {
+	case 13, 14, 15:
+		return []string{"transform: " + a.pick(slices.Sorted(maps.Keys(randomTransforms))...), fmt.Sprintf("filter: %q", a.pick("true", a.condition(), a.condition()))}
 	case 0, 1, 2:
 		return []string{fmt.Sprintf("filter: %q", a.condition())}
 	case 3:
@@ -321,7 +383,7 @@ func (a author) step() []string {
 			`i: "count(*) over (partition by s)"`, `d: "max(d) over (partition by i)"`, `i: "rank() over (order by s desc)"`))}
 	case 4, 5:
 		return []string{fmt.Sprintf("join: {with: %s, on: %q, type: %s}", a.other(), on, a.pick("inner", "left", "right", "full")),
-			fmt.Sprintf("filter: %q", a.pick("true", "oi > 1", "os is null", "i > 0 and od > 0")), merge, "select: [{i: i}, {d: d}, {s: s}]"}
+			fmt.Sprintf("filter: %q", a.pick("true", "oi > 1", "os is null", "i > 0 and od > 0", "i = 1 and od > 1 or i = 2 and os = 'A'", "oi is null or oi = 2 and s = 'A'")), merge, "select: [{i: i}, {d: d}, {s: s}]"}
 	case 6:
 		return []string{fmt.Sprintf("join: {with: %s, on: %q, type: %s}", a.other(), on, a.pick("semi", "anti"))}
 	case 7:
@@ -331,7 +393,8 @@ func (a author) step() []string {
 		return []string{a.pick(`aggregate: {by: [s], columns: {i: "count(*)", d: "sum(d)"}}`, `aggregate: {by: [i], columns: {s: "max(s)", d: "min(d)"}}`,
 			`aggregate: {columns: {i: "count(distinct s)", d: "max(d)", s: "min(s)"}}`, `aggregate: {by: [i, d, s]}`)}
 	case 9:
-		return []string{`union: [{from: "db:b", steps: [{select: [` + a.pick("s, d, i", "i, d", "{i: n}, d, {s: c}") + `]}]}]`}
+		return []string{fmt.Sprintf(`union: [{from: "db:b", steps: [{filter: %q}, {select: [%s]}]}]`, a.pick("true", "true", "false", a.condition()),
+			a.pick("s, d, i", "i, d", "{i: n}, d, {s: c}", `{i: "2"}, d, {s: "'x'"}`)), fmt.Sprintf("filter: %q", a.pick("true", a.condition()))}
 	case 10:
 		return []string{"distinct: true"}
 	case 11:
@@ -345,12 +408,13 @@ func TestRandomMappingsGiveTheSameRowsEverywhere(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			w, a := newTrial(t, s), author{rand.New(rand.NewPCG(*mappingSeed, 0))}
+			w.addOtherPlaces(s)
 			for range *mappingCount {
 				steps := []string{fmt.Sprintf("select: [i, d, {s: %s}]", a.pick("s", "s", "c", "p"))}
 				for range 1 + a.IntN(4) {
 					steps = append(steps, a.step()...)
 				}
-				w.add(steps...)
+				w.addFrom(a.pick("db:a", "db:a", "db:a", "files:few.csv", "files:few.parquet"), steps...)
 			}
 			w.compare()
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"millrace/internal/project"
 	"millrace/internal/table"
 	"millrace/internal/template"
+	"millrace/internal/transform"
 )
 
 // errQuery marks a user's query that its database refused.
@@ -48,6 +50,18 @@ type catalog struct {
 }
 
 func (c *catalog) Mapping(name string) *project.Mapping { return c.Project.Mappings[name] }
+
+func (c *catalog) Transform(name diag.Text) (transform.Source, error) {
+	script, written := c.Project.Transforms[name.Value]
+	switch linked := transform.Registered(); {
+	case written && slices.Contains(linked, name.Value):
+		return transform.Source{}, diag.Usagef(name.Pos, "%q is both %s and a Go transform", name.Value, script.Pos.File).Hintf("rename one of the two")
+	case !written && !slices.Contains(linked, name.Value):
+		fault := diag.Usagef(name.Pos, "unknown transform %q", name.Value).Hintf("write it as transforms/%s.star", name.Value)
+		return transform.Source{}, fault.Suggest(name.Value, append(slices.Sorted(maps.Keys(c.Project.Transforms)), linked...))
+	}
+	return transform.Source{Name: name.Value, File: script.Pos.File, Script: script.Value}, nil
+}
 
 func (c *catalog) Describe(ctx context.Context, in *project.Input) (*plan.Source, *table.Table, error) {
 	if in.Table == nil {
@@ -95,7 +109,7 @@ func (c *catalog) asTarget(ctx context.Context, file *table.Table) *table.Table 
 	typed.Columns = slices.Clone(file.Columns)
 	for i, column := range file.Columns {
 		at := table.Match(names, column.Name)
-		if at < 0 || column.Hidden || redefines(c.mapping.Steps, column.Name) {
+		if at < 0 || column.Hidden || c.redefines(ctx, c.mapping.Steps, column.Name) {
 			continue
 		}
 		if t := target.Columns[at].Type; dialect.Named(source.Dialect).Stored(column.Type).Kind != t.Kind && t.Kind != table.Other {
@@ -106,8 +120,13 @@ func (c *catalog) asTarget(ctx context.Context, file *table.Table) *table.Table 
 }
 
 // redefines reports whether a step gives a column of this name another meaning.
-func redefines(steps []project.Step, name string) bool {
+func (c *catalog) redefines(ctx context.Context, steps []project.Step, name string) bool {
 	return slices.ContainsFunc(steps, func(s project.Step) bool {
+		if s.Kind == "transform" { // whose faults the plan reports
+			source, _ := c.Transform(s.Transform)
+			code, err := source.Open(ctx)
+			return err != nil || table.Match(table.Names(code.Outputs), name) >= 0
+		}
 		made := s.Columns
 		if s.Aggregate != nil {
 			made = slices.Concat(s.Aggregate.By, s.Aggregate.Columns)
@@ -115,7 +134,7 @@ func redefines(steps []project.Step, name string) bool {
 		if s.Lookup != nil {
 			made = s.Lookup.Columns
 		}
-		return s.Join != nil && len(s.Join.With.Steps) > 0 && redefines(s.Join.With.Steps, name) ||
+		return s.Join != nil && len(s.Join.With.Steps) > 0 && c.redefines(ctx, s.Join.With.Steps, name) ||
 			slices.ContainsFunc(made, func(n project.Named) bool {
 				return strings.EqualFold(n.Name.Value, name) || s.Kind == "drop" && strings.HasSuffix(strings.ToLower(n.Value.Value), strings.ToLower(name))
 			})

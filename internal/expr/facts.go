@@ -85,6 +85,28 @@ func (e *Expr) fails() bool {
 	}
 }
 
+// NotNull reports whether e is sure to have a value, given which columns are.
+func (e *Expr) NotNull(column func(ID) bool) bool {
+	has := func(arg *Expr) bool { return arg.NotNull(column) }
+	switch {
+	case e.Op == Column:
+		return column(e.ID)
+	case e.key() == "coalesce":
+		return slices.ContainsFunc(e.Args, has)
+	case e.Op == Operand || e.Op == Cast && e.Args[0].Type.Kind.IsNumber() || e.Op == Operator && words(" + - * || ").has(e.Text):
+		return !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !has(arg) })
+	}
+	return e.IsLiteral() && e.Op != Null
+}
+
+// Requires reports whether a condition is sure to drop the rows where a column is NULL.
+func (e *Expr) Requires(id ID) bool {
+	is := func(arg *Expr) bool { return arg.Bare().Op == Column && arg.Bare().ID == id }
+	return slices.ContainsFunc(e.Conjuncts(), func(part *Expr) bool {
+		return part.key() == "in" && is(part.Args[0]) || words(" is_not_null = <> < <= > >= between like ").has(part.key()) && slices.ContainsFunc(part.Args, is)
+	})
+}
+
 // Unbounded reports whether e reads a number that a database may hold with more digits than e's type says.
 func (e *Expr) Unbounded() bool {
 	return e.Has(func(part *Expr) bool { return part.Op == Operand && part.Args[0].Type.Kind == table.Numeric })

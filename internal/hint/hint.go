@@ -36,7 +36,7 @@ const (
 )
 
 // rules are the optimizer's, as knobs spell them.
-var rules = []string{"early_selection", "early_projection", "full_pushdown", "source_pushdown"}
+var rules = []string{"early_selection", "early_projection", "inlining", "full_pushdown", "source_pushdown"}
 
 // Hint is a hint that has been parsed.
 type Hint struct {

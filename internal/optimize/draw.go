@@ -26,6 +26,15 @@ func (p *Placement) draw(out *strings.Builder, n *plan.Node, site, branch, inden
 	if i := slices.IndexFunc(p.Reads, func(r *Read) bool { return r.Staged == n.Source }); i >= 0 {
 		n, site = p.Reads[i].Node, p.Reads[i].Home.Connection
 	}
+	if i := slices.IndexFunc(p.Transforms, func(a *Applied) bool { return a.Node == n || a.Scan != nil && a.Scan.Source == n.Source }); i >= 0 {
+		a := p.Transforms[i]
+		fmt.Fprintf(out, "%s%s (%s)  [Millrace]\n", branch, title(a.Node), strings.Join(table.Names(a.Node.Call.Code.Outputs), ", "))
+		if site = "embedded engine"; a.Direct != nil {
+			site = a.Direct.Home.Connection
+		}
+		p.draw(out, a.Input.Root, site, indent+"└─ ", indent+"   ")
+		return
+	}
 	fmt.Fprintf(out, "%s%s  [%s]\n", branch, describe(n), site)
 	for i, input := range n.Inputs {
 		if i < len(n.Inputs)-1 {
@@ -34,6 +43,14 @@ func (p *Placement) draw(out *strings.Builder, n *plan.Node, site, branch, inden
 			p.draw(out, input, site, indent+"└─ ", indent+"   ")
 		}
 	}
+}
+
+// title is what a decision calls a node.
+func title(n *plan.Node) string {
+	if n.Kind == plan.Transform {
+		return "transform " + n.Call.Name
+	}
+	return string(n.Kind)
 }
 
 func describe(n *plan.Node) string {

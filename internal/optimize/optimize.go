@@ -28,8 +28,15 @@ func (d *Decisions) Note(rule string, applied bool, format string, args ...any) 
 
 // Rewrite applies the rules that do not depend on where tables are, but for those that are off.
 func Rewrite(p *plan.Plan, log *Decisions, off ...string) {
+	inlines := len(p.Root.Calls()) > 0 && log.allows(inlining, off)
+	if inlines {
+		inline(p, log)
+	}
 	if log.allows(selection, off) {
 		selectEarly(p, log)
+	}
+	if inlines {
+		inlineFallible(p, log)
 	}
 	if log.allows(projection, off) {
 		projectEarly(p, log)

@@ -33,7 +33,7 @@ func DropHidden(p *plan.Plan) {
 func prune(n *plan.Node, wanted expr.Set, log *Decisions) *plan.Node {
 	keep := make([]bool, len(n.Columns))
 	for i, c := range n.Columns {
-		keep[i] = wanted[c.ID] || n.Kind == plan.Values
+		keep[i] = wanted[c.ID] || n.Kind == plan.Values || n.Kind == plan.Transform
 	}
 	// Rows need a column to be counted by, and an aggregate needs one to be an aggregate.
 	if len(keep) > 0 && !slices.Contains(keep, true) && n.Kind != plan.Derive && len(n.By) == 0 {

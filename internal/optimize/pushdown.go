@@ -57,23 +57,36 @@ type Read struct {
 	Sources []*plan.Source
 	// Staged stands for its rows in the rest of the plan.
 	Staged *plan.Source
+	// InOrder says that its rows must come one after another.
+	InOrder bool
 }
 
 // Placement says where a plan runs: wholly in the target, wholly in one Direct read, or else
-// in the embedded engine, over staged Reads.
+// in the embedded engine, over staged Reads and Transforms.
 type Placement struct {
 	// Plan is what the target or the engine runs.
 	Plan     *plan.Plan
 	InTarget bool
 	Direct   *Read
 	Reads    []*Read
+	// Transforms come after those that they read.
+	Transforms []*Applied
+}
+
+// Streamed gives the transform whose rows are the plan's, or nil.
+func (p *Placement) Streamed() *Applied {
+	if last := len(p.Transforms) - 1; last >= 0 && p.Transforms[last].Scan == nil {
+		return p.Transforms[last]
+	}
+	return nil
 }
 
 type placer struct {
-	homes map[*plan.Source]*Home
-	reach Reach
-	log   *Decisions
-	reads []*Read
+	homes   map[*plan.Source]*Home
+	reach   Reach
+	log     *Decisions
+	reads   []*Read
+	applied []*Applied
 }
 
 // Place decides where each part of a plan runs, and rewrites the plan to suit.
@@ -91,21 +104,32 @@ func Place(p *plan.Plan, homes map[*plan.Source]*Home, target *Home, reach Reach
 		}
 		log.Note(fullPushdown, false, "%v", err)
 	}
+	var direct *Read
+	if p.Root.Kind == plan.Transform {
+		pl.apply(p.Root, p.Outputs, !staged)
+	} else {
+		direct = pl.whole(p, staged)
+	}
+	return &Placement{Plan: p, Direct: direct, Reads: pl.reads, Transforms: pl.applied}
+}
+
+// whole gives the one read that is all of a plan, or else rewrites the plan for the embedded engine and gives nil.
+func (pl *placer) whole(p *plan.Plan, staged bool) *Read {
 	if read, _ := pl.read(p.Root, p.Outputs); read != nil && !staged {
 		pl.note(read, p.Root)
-		return &Placement{Plan: p, Direct: read}
+		return read
 	}
 	if root := p.Root; root.Kind == plan.Sort && root.Limit == nil { // staging would lose the order
 		root.Inputs[0] = pl.split(root.Inputs[0], root.Needs(plan.IDs(p.Outputs)))
 	} else {
 		p.Root = pl.split(root, plan.IDs(p.Outputs))
 	}
-	return &Placement{Plan: p, Reads: pl.reads}
+	return nil
 }
 
 // reachable reports whether one statement at home can read all of n's sources.
 func (pl *placer) reachable(n *plan.Node, home *Home) bool {
-	return home.Database != "" && !slices.ContainsFunc(n.Scans(), func(scan *plan.Node) bool {
+	return home.Database != "" && len(n.Calls()) == 0 && !slices.ContainsFunc(n.Scans(), func(scan *plan.Node) bool {
 		other := pl.homes[scan.Source]
 		return other.Database != home.Database || scan.Source.Query != nil && other.Schema != home.Schema
 	})
@@ -143,11 +167,16 @@ func (pl *placer) read(n *plan.Node, columns []plan.Column) (*Read, error) {
 	}
 	for part := range n.All() {
 		if part.Kind != plan.Scan && pl.reach != Everything &&
-			(pl.reach == Nothing || part.Kind != plan.Filter || part.Condition.CanFail() || dialect.MayGoBeyond(read.Select.String())) {
+			(pl.reach == Nothing || part.Kind != plan.Filter || part.Condition.CanFail() || dialect.MayGoBeyond(read.Select.String()) || part.Condition.Has(mayOverflow)) {
 			return nil, nil
 		}
 	}
 	return read, nil
+}
+
+// mayOverflow reports whether e may give a double that some databases take for an error, and DuckDB for infinity.
+func mayOverflow(e *expr.Expr) bool {
+	return e.Op == expr.Operator && e.Type.Kind.IsFloat() && e.Text != "case"
 }
 
 func (pl *placer) note(read *Read, n *plan.Node) {
@@ -161,13 +190,21 @@ func (pl *placer) note(read *Read, n *plan.Node) {
 	}
 }
 
-// split replaces the largest parts of n that a source can run with scans of their staged rows.
-func (pl *placer) split(n *plan.Node, wanted expr.Set) *plan.Node {
+// needed gives those of n's columns that are wanted, and at least one.
+func (pl *placer) needed(n *plan.Node, wanted expr.Set) []plan.Column {
 	columns := n.Gives()
 	if some := slices.DeleteFunc(slices.Clone(columns), func(c plan.Column) bool { return !wanted[c.ID] }); pl.reach != Nothing {
-		columns = append(some, columns[:1]...)[:max(len(some), 1)]
+		return append(some, columns[:1]...)[:max(len(some), 1)]
 	}
-	read, reason := pl.read(n, columns)
+	return columns
+}
+
+// split replaces the largest parts of n that a source can run with scans of their staged rows.
+func (pl *placer) split(n *plan.Node, wanted expr.Set) *plan.Node {
+	if n.Kind == plan.Transform {
+		return pl.stageTransform(n, wanted)
+	}
+	read, reason := pl.read(n, pl.needed(n, wanted))
 	// A cross join is better made after the rows have travelled.
 	if read != nil && (n.Kind != plan.Join || !n.Condition.IsLiteral()) {
 		return pl.stage(read, n)
@@ -209,10 +246,5 @@ func (pl *placer) stage(read *Read, n *plan.Node) *plan.Node {
 	pl.note(read, n)
 	read.Staged = &plan.Source{Table: plan.Table{Connection: read.Home.Connection}, Alias: read.Sources[0].Alias}
 	pl.reads = append(pl.reads, read)
-	scan, names := &plan.Node{Kind: plan.Scan, Source: read.Staged}, sqlgen.Names{}
-	for _, c := range read.Columns {
-		c.Name = names.Take(dialect.DuckDB, c.Name)
-		scan.Columns = append(scan.Columns, c)
-	}
-	return scan
+	return stagedScan(read.Staged, read.Columns)
 }

@@ -48,20 +48,32 @@ func (s selector) push(n *plan.Node, conditions []condition) *plan.Node {
 	if n.Kind == plan.Join {
 		s.lowerOn(n, below)
 	}
+	// Rows that a transform may fail on pass any condition, so it is applied again to those that do not fail.
+	again, held := n.Kind == plan.Transform && n.Call.Contract.Fails != nil, false
 	var staying []condition
-	for _, c := range conditions {
+	for at, c := range conditions {
 		forms, reason := pass(n, c.Expr)
-		if reason == "" && len(staying) > 0 && c.CanFail() {
+		if reason == "" && n.Kind == plan.Transform && at < len(conditions)-1 && c.CanFail() {
+			reason = "it can fail, and a later filter may spare it the rows that it would fail on; put it last"
+		}
+		if reason == "" && held && c.CanFail() {
 			reason = "it can fail, and an earlier filter stays there"
 		}
 		switch {
 		case n.Kind == plan.Scan:
 			s.log.Note(selection, true, "%s is applied as %s is read", c.written, n.Source)
 		case reason != "":
-			s.log.Note(selection, false, "%s stays after the %s: %s", c.written, n.Kind, reason)
+			s.log.Note(selection, false, "%s stays after the %s: %s", c.written, title(n), reason)
+		case again:
+			s.log.Note(selection, true, "%s passes the %s as %s, which also keeps the rows that it may reject", c.written, title(n), forms[0])
+		case n.Kind == plan.Transform:
+			s.log.Note(selection, true, "%s passes the %s as %s", c.written, title(n), forms[0])
+		}
+		if reason != "" || again {
+			staying = append(staying, c)
 		}
 		if reason != "" {
-			staying = append(staying, c)
+			held = true
 			continue
 		}
 		for i, form := range forms {
@@ -102,6 +114,8 @@ func pass(n *plan.Node, e *expr.Expr) ([]*expr.Expr, string) {
 	switch n.Kind {
 	case plan.Derive:
 		return passDerive(n, e)
+	case plan.Transform:
+		return passTransform(n, e)
 	case plan.Join:
 		return passJoin(n, e)
 	case plan.Aggregate:

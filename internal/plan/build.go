@@ -9,6 +9,7 @@ import (
 	"millrace/internal/expr"
 	"millrace/internal/project"
 	"millrace/internal/table"
+	"millrace/internal/transform"
 )
 
 // maxInputs bounds a plan, since inlined mappings can multiply.
@@ -19,6 +20,7 @@ type Catalog interface {
 	// Describe gives the source of a table, file or query input, and its columns.
 	Describe(ctx context.Context, input *project.Input) (*Source, *table.Table, error)
 	Mapping(name string) *project.Mapping
+	Transform(name diag.Text) (transform.Source, error)
 	// Beside describes a mapping's target, or its rejects, for the mapping itself to read. The table is nil if it does not exist.
 	Beside(ctx context.Context, to project.Ref, rejects bool) (*Source, *table.Table, error)
 }
@@ -38,6 +40,7 @@ type builder struct {
 	rejected []*flow
 	// witnesses are the columns that casts read, which the rejects should show.
 	witnesses []Column
+	calls     []calling
 }
 
 // flow is the rows so far, and what later steps know about them.
@@ -99,6 +102,8 @@ func (b *builder) step(f *flow, s *project.Step) error {
 		return b.lookup(f, s.Lookup, s.Pos)
 	case "aggregate":
 		return b.aggregate(f, s.Aggregate, s.Pos)
+	case "transform":
+		return b.transform(f, s.Transform)
 	case "union":
 		return b.union(f, s)
 	case "unpivot":

@@ -54,6 +54,7 @@ func Build(ctx context.Context, m *project.Mapping, catalog Catalog, typer *expr
 	if err := distinctNames(f.visible(), pos); err != nil {
 		return nil, err
 	}
+	b.plan.Shown = b.showCalls(f)
 	if err := b.settle(f, m); err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func Build(ctx context.Context, m *project.Mapping, catalog Catalog, typer *expr
 	b.gather(f)
 	planned := &Planned{Flow: b.close(f)}
 	for _, t := range m.Targets() {
-		route := &builder{ctx: ctx, catalog: catalog, typer: typer, plan: &Plan{Faults: slices.Clone(b.plan.Faults)}}
+		route := &builder{ctx: ctx, catalog: catalog, typer: typer, plan: &Plan{Faults: slices.Clone(b.plan.Faults), Shown: b.plan.Shown}}
 		p, err := route.route(planned.Flow, t)
 		if err != nil {
 			return nil, err

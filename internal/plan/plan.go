@@ -23,6 +23,8 @@ type Plan struct {
 	Added []table.Column `json:"added,omitempty"`
 	// Faults are what the output FaultColumn counts in, from 1.
 	Faults []Fault `json:"faults,omitempty"`
+	// Shown names the hidden columns that the rejects show of the rows that transforms fail on.
+	Shown []string `json:"shown,omitempty"`
 	// Probe gives one value: the highest that an incremental mapping's column has now.
 	Probe *Plan `json:"probe,omitempty"`
 	// Last is the highest ID in use.
@@ -53,6 +55,7 @@ const (
 	Join      Kind = "join"      // two inputs, paired by Condition as JoinType says
 	Aggregate Kind = "aggregate" // the columns By, and Columns computed by the aggregate calls Exprs
 	Union     Kind = "union"     // the rows of all inputs; Arms say which of each one's columns become Columns
+	Transform Kind = "transform" // its input's columns, and Columns computed by the code of Call
 	Sort      Kind = "sort"      // rows in Order, up to Limit; the order lasts only at the root
 )
 
@@ -70,6 +73,7 @@ const (
 type Node struct {
 	Kind      Kind         `json:"kind"`
 	Source    *Source      `json:"source,omitempty"`
+	Call      *Call        `json:"call,omitempty"`
 	Columns   []Column     `json:"columns,omitempty"`
 	Exprs     []*expr.Expr `json:"exprs,omitempty"`
 	Condition *expr.Expr   `json:"condition,omitempty"`
@@ -162,6 +166,11 @@ func (n *Node) Slots() []**expr.Expr {
 // Reads gives the columns that the node itself computes with.
 func (n *Node) Reads() expr.Set {
 	reads := IDs(n.By)
+	if n.Call != nil && n.Call.Shared {
+		reads = IDs(n.Inputs[0].Gives())
+	} else if n.Call != nil {
+		reads = IDs(n.Call.Needs())
+	}
 	for _, slot := range n.Slots() {
 		reads.Add(*slot)
 	}

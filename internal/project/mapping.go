@@ -73,6 +73,8 @@ type Step struct {
 	Sort    []diag.Text `yaml:"sort,sql,oneof" doc:"Orders rows: [a, b desc]."`
 	Limit   int64       `yaml:"limit,oneof" doc:"Keeps at most this many rows."`
 	Unpivot *Unpivot    `yaml:"unpivot,oneof" doc:"Turns columns into rows."`
+	// Transform names a script in transforms/, or Go that is linked in.
+	Transform diag.Text `yaml:"transform,oneof" doc:"Runs a transform: transforms/NAME.star, or one written in Go."`
 }
 
 // Join adds another input's columns. Its `as` is kept in With.

@@ -21,6 +21,8 @@ type Project struct {
 	Procedures map[string]*Procedure
 	Packages   map[string]*Package
 	Modules    map[string]*Module
+	// Transforms holds the text of each script, with its file.
+	Transforms map[string]diag.Text
 }
 
 // JobNames lists the mappings, procedures and packages, sorted.
@@ -54,6 +56,7 @@ func Load(dir string, options Options) (*Project, error) {
 		Packages:   loadFolder(l, "packages", l.jobs, func(name string) *Package { return &Package{Name: name} }),
 		Modules:    loadFolder(l, "modules", map[string]*decoder{}, func(name string) *Module { return &Module{Name: name} }),
 	}
+	p.Transforms = l.scripts()
 	l.checkUses(p)
 	l.checkCycles(p)
 	for _, d := range l.files {
@@ -78,7 +81,7 @@ func ParseModule(name, file string, data []byte) (*Module, error) {
 // loadFolder keeps a broken file under its name too, so that files which name it get no error of their own.
 func loadFolder[T any](l *loader, folder string, taken map[string]*decoder, blank func(name string) *T) map[string]*T {
 	all := map[string]*T{}
-	for _, file := range l.list(folder, nil) {
+	for _, file := range l.list(folder, []string{".yaml", ".yml"}, nil) {
 		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
 		d, value := &decoder{file: file}, blank(name)
 		l.files = append(l.files, d)
@@ -96,8 +99,21 @@ func loadFolder[T any](l *loader, folder string, taken map[string]*decoder, blan
 	return all
 }
 
-// list finds the YAML files in and below a folder. It follows links, but not back to a folder above.
-func (l *loader) list(folder string, above []fs.FileInfo) []string {
+func (l *loader) scripts() map[string]diag.Text {
+	all := map[string]diag.Text{}
+	for _, file := range l.list("transforms", []string{".star"}, nil) {
+		name, pos := strings.TrimSuffix(path.Base(file), path.Ext(file)), diag.Pos{File: file}
+		data, err := readFile(l.dir, file)
+		if first, taken := all[name]; taken {
+			err = diag.Usagef(pos, "the name %q is already taken by %s", name, first.Pos.File).Hintf("rename one of the two files")
+		}
+		all[name], l.faults = diag.Text{Value: string(data), Pos: pos}, append(l.faults, err)
+	}
+	return all
+}
+
+// list finds the files with some extensions in and below a folder. It follows links, but not back to a folder above.
+func (l *loader) list(folder string, extensions []string, above []fs.FileInfo) []string {
 	full := filepath.Join(l.dir, filepath.FromSlash(folder))
 	info, err := os.Stat(full)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && (!info.IsDir() || slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) })) {
@@ -112,10 +128,10 @@ func (l *loader) list(folder string, above []fs.FileInfo) []string {
 		name := folder + "/" + e.Name()
 		switch extension := strings.ToLower(path.Ext(name)); {
 		case strings.HasPrefix(e.Name(), "."):
-		case !e.IsDir() && (extension == ".yaml" || extension == ".yml"):
+		case !e.IsDir() && slices.Contains(extensions, extension):
 			files = append(files, name)
 		case !e.Type().IsRegular():
-			files = append(files, l.list(name, append(above, info))...)
+			files = append(files, l.list(name, extensions, append(above, info))...)
 		}
 	}
 	return files

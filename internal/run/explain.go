@@ -205,7 +205,7 @@ func (e *Explanation) record(part string, stage template.Stage, p *template.Prog
 }
 
 func (m *mapping) explainCompute() error {
-	sql, err := m.engineSQL()
+	sql, err := m.engineSQL(m.placement.Plan)
 	m.dry.Tasks = append(m.dry.Tasks, ExplainedTask{Name: "compute", SQL: diag.Redact(sql), Notes: []string{"in the embedded engine"}})
 	return err
 }
@@ -221,6 +221,8 @@ func (m *mapping) explainLoad(t *task, into *table.Table, columns []table.Column
 		from = m.to.Name
 	case m.placement.Direct != nil:
 		from = m.placement.Direct.Home.Connection
+	case m.placement.Streamed() != nil:
+		from = "the transform"
 	default:
 		if err := m.explainCompute(); err != nil {
 			return err

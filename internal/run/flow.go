@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -36,7 +37,13 @@ func (m *mapping) reads() []*optimize.Read {
 	if m.placement.Direct != nil {
 		return []*optimize.Read{m.placement.Direct}
 	}
-	return m.placement.Reads
+	reads := slices.Clone(m.placement.Reads)
+	for _, a := range m.placement.Transforms {
+		if a.Direct != nil {
+			reads = append(reads, a.Direct)
+		}
+	}
+	return reads
 }
 
 // snapshot fixes the state of each database that is read, before anything is written.
@@ -78,6 +85,9 @@ func (m *mapping) closeSnapshots() {
 func (m *mapping) openRead(ctx context.Context, read *optimize.Read, use func(*connector.Rows) error) error {
 	first := m.sources[read.Sources[0]]
 	query := connector.Query{Columns: plan.Plain(read.Columns), Parallel: hint.From(ctx).Number(hint.Parallel, readers())}
+	if read.InOrder && read.Select != nil {
+		query.Parallel = 1
+	}
 	var reader connector.Reader
 	if read.Select == nil {
 		snapshot, err := first.reader.(connector.Source).Snapshot(ctx, nil)
@@ -141,36 +151,49 @@ func (m *mapping) stageReads(ctx context.Context) error {
 	for _, read := range m.placement.Reads {
 		m.staged[read.Staged] = m.stagingTable()
 	}
+	scans := m.placement.Plan.Root.Scans()
+	if m.placement.Streamed() != nil {
+		scans = nil
+	}
+	for _, a := range m.placement.Transforms {
+		if scans = append(scans, a.Input.Root.Scans()...); a.Scan != nil {
+			m.staged[a.Scan.Source] = m.stagingTable()
+		}
+	}
 	if m.dry != nil {
 		for _, read := range m.reads() {
 			m.dry.Reads = append(m.dry.Reads, ExplainedRead{Connection: read.Home.Connection, SQL: m.readSQL(read), As: m.staged[read.Staged].Name})
 		}
-		return nil
+		return m.explainTransforms()
 	}
 	if err := m.snapshot(ctx); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, staging := errgroup.WithContext(ctx)
 	group.SetLimit(readers())
-	for _, scan := range m.placement.Plan.Root.Scans() {
+	for _, scan := range scans {
 		for _, read := range m.placement.Reads {
-			if read.Staged != scan.Source {
-				continue
+			if read.Staged == scan.Source {
+				group.Go(func() error { return m.stageRead(staging, read, scan) })
 			}
-			group.Go(func() error {
-				return m.readTask(ctx, read, func(rows *connector.Rows) (int64, error) {
-					progress := m.Observer.Rows(m.name+": "+read.Sources[0].String(), m.expected(read))
-					defer progress.End()
-					return Stage(ctx, m.Scratch, m.staged[read.Staged], plan.Plain(scan.Columns), rows, progress.Add)
-				})
-			})
 		}
 	}
 	err := group.Wait()
-	if m.placement.Direct == nil {
+	if err == nil {
+		err = m.stageTransforms(ctx)
+	}
+	if last := m.placement.Streamed(); m.placement.Direct == nil && (last == nil || last.Direct == nil) {
 		m.closeSnapshots()
 	}
 	return err
+}
+
+func (m *mapping) stageRead(ctx context.Context, read *optimize.Read, scan *plan.Node) error {
+	return m.readTask(ctx, read, func(rows *connector.Rows) (int64, error) {
+		progress := m.Observer.Rows(m.name+": "+read.Sources[0].String(), m.expected(read))
+		defer progress.End()
+		return Stage(ctx, m.Scratch, m.staged[read.Staged], plan.Plain(scan.Columns), rows, progress.Add)
+	})
 }
 
 // Stage puts rows into a new table of the embedded engine's own database.
@@ -200,15 +223,14 @@ func Stage(ctx context.Context, scratch connector.Database, name table.Name, col
 	return n, session.Commit(ctx)
 }
 
-// engineSQL is what the embedded engine runs.
-func (m *mapping) engineSQL() (string, error) {
+// engineSQL spells a part of the plan that the embedded engine runs.
+func (m *mapping) engineSQL(p *plan.Plan) (string, error) {
 	site := sqlgen.Site{Dialect: dialect.DuckDB, From: func(s *plan.Source) string {
 		if name, ok := m.staged[s]; ok {
 			return scratchTable(name)
 		}
 		return m.sources[s].relation
 	}}
-	p := m.placement.Plan
 	query, err := site.Select(p.Root, p.Outputs)
 	if err != nil {
 		return "", err
@@ -224,27 +246,30 @@ func (m *mapping) withFlow(ctx context.Context, use func(*connector.Rows) (int64
 	if m.placement.Direct != nil {
 		return m.readTask(ctx, m.placement.Direct, use)
 	}
-	sql, err := m.engineSQL()
+	if last := m.placement.Streamed(); last != nil {
+		return m.withTransformed(ctx, last, use)
+	}
+	sql, err := m.engineSQL(m.placement.Plan)
 	if err != nil {
 		return err
 	}
 	return m.task(ctx, "compute"+m.purpose, "", func(ctx context.Context, t *task) error {
 		t.sending(sql)
-		t.rows, err = m.fromEngine(ctx, sql, use)
-		if len(m.placement.Reads) == 0 && m.common == nil { // the engine read the sources where they lie
+		t.rows, err = m.fromEngine(ctx, sql, m.placement.Plan, use)
+		if len(m.placement.Reads)+len(m.placement.Transforms) == 0 && m.common == nil { // the engine read the sources where they lie
 			m.read.Add(t.rows)
 		}
 		return err
 	})
 }
 
-func (m *mapping) fromEngine(ctx context.Context, sql string, use func(*connector.Rows) (int64, error)) (int64, error) {
+func (m *mapping) fromEngine(ctx context.Context, sql string, p *plan.Plan, use func(*connector.Rows) (int64, error)) (int64, error) {
 	snapshot, err := m.Scratch.Snapshot(ctx, nil)
 	if err != nil {
 		return 0, err
 	}
 	defer snapshot.Close()
-	rows, err := snapshot.Read(ctx, connector.Query{SQL: sql, Columns: plan.Plain(m.placement.Plan.Outputs)})
+	rows, err := snapshot.Read(ctx, connector.Query{SQL: sql, Columns: plan.Plain(p.Outputs)})
 	if err != nil {
 		return 0, err
 	}

@@ -36,6 +36,8 @@ type rejects struct {
 	// reported are those that the run before has rejected already.
 	reported fingerprints
 
+	// known names the columns.
+	known []string
 	// shown gives, for each of the table's columns of values, the flow's column and the one that was set aside; or -1.
 	shown      [][2]int
 	rows, keys *textSpool
@@ -87,9 +89,21 @@ func (s *textSpool) all() (*connector.Rows, error) {
 
 var rejectFacts = []string{plan.RejectRun, plan.RejectJob, plan.RejectRule, plan.RejectMessage, plan.RejectFile, plan.RejectLine, plan.RejectRecycle}
 
+// columns lists what is known of a rejected row: the plan's outputs, and then what only a transform's rejects have.
+func (r *rejects) columns() []plan.Column {
+	columns := slices.Clone(r.m.plan.Outputs)
+	for _, name := range r.m.plan.Shown {
+		if r.m.plan.Hidden(name) < 0 {
+			columns = append(columns, plan.Column{Column: table.Column{Name: name, Hidden: true}})
+		}
+	}
+	return columns
+}
+
 func (r *rejects) open() (err error) {
 	var names []string
-	for i, c := range r.m.plan.Outputs {
+	r.known = table.Names(plan.Plain(r.columns()))
+	for i, c := range r.columns() {
 		name, aside := strings.CutPrefix(c.Name, plan.AsidePrefix)
 		switch at := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) }); {
 		case c.Hidden && !aside || slices.Contains(rejectFacts, name):
@@ -113,7 +127,7 @@ func (r *rejects) open() (err error) {
 	return err
 }
 
-// add takes a row's text, with one value for each of the plan's outputs.
+// add takes a row's text, with one value for each of the plan's outputs, or of all the columns.
 func (r *rejects) add(values []*string, fault plan.Fault) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -122,6 +136,7 @@ func (r *rejects) add(values []*string, fault plan.Fault) error {
 			return err
 		}
 	}
+	values = append(values, make([]*string, len(r.known)-len(values))...)
 	var row []*string
 	for _, from := range r.shown {
 		var value *string
@@ -142,7 +157,7 @@ func (r *rejects) add(values []*string, fault plan.Fault) error {
 		}
 	}
 	origin := func(name string) *string {
-		if i := r.m.plan.Hidden(name); i >= 0 {
+		if i := slices.Index(r.known, name); i >= 0 {
 			return values[i]
 		}
 		return nil

@@ -134,7 +134,7 @@ func (m *mapping) share(ctx context.Context) error {
 		return Stage(ctx, m.Scratch, name, positional(columns), rows, progress.Add)
 	})
 	m.staged[&plan.Source{}], m.sharedAs = name, name
-	if m.dry != nil && err == nil && m.placement.Direct == nil {
+	if m.dry != nil && err == nil && m.placement.Direct == nil && m.placement.Streamed() == nil {
 		return m.explainCompute()
 	}
 	return err

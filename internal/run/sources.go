@@ -163,6 +163,9 @@ func (m *mapping) place(ctx context.Context) error {
 	if err := typer.Fold(ctx, slots); err != nil {
 		return err
 	}
+	if err := m.openTransforms(ctx, p, typer); err != nil {
+		return err
+	}
 	off := m.rulesOff(ctx)
 	if optimize.DropHidden(p); m.reach != optimize.Nothing {
 		optimize.Rewrite(p, &m.decisions, off...)

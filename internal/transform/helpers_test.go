@@ -34,9 +34,9 @@ func columnsFrom(t testing.TB, list string) (columns []table.Column) {
 	return columns
 }
 
-func load(t testing.TB, source string) *Code {
+func loaded(t testing.TB, source string) *Code {
 	t.Helper()
-	c, err := Load(t.Context(), "t", "t.star", source)
+	c, err := load(t.Context(), "t", "t.star", source)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, source)
 	}

@@ -78,7 +78,7 @@ func TestInferenceAgainstInterpreter(t *testing.T) {
 	expressed := 0
 	for seed := range *scripts {
 		source := author{rand.New(rand.NewPCG(uint64(seed), 7))}.script()
-		c := load(t, source)
+		c := loaded(t, source)
 		inputs := inputsOf(t, c, columns)
 		contract, err := c.Contract(ctx, typer, inputs)
 		if err != nil {
@@ -138,7 +138,7 @@ func TestInferredContracts(t *testing.T) {
 		{"a integer!; d integer!", `return {"x": row.a % row.d}`, "d = 0", "(cast(a as bigint) % nullif(cast(d as bigint), 0)) + case"},
 		{"a integer!; s text", `return {"x": row.a, "y": row.s.upper()}`, "s is null", "a"},
 	} {
-		c := load(t, "outputs = {\"x\": \"bigint\", \"y\": \"text\"}\ndef transform(row):\n    "+test.body)
+		c := loaded(t, "outputs = {\"x\": \"bigint\", \"y\": \"text\"}\ndef transform(row):\n    "+test.body)
 		contract, err := c.Contract(t.Context(), expr.NewTyper(engine, nil), inputsOf(t, c, columnsFrom(t, test.columns)))
 		if err != nil || contract.Refusal != "" {
 			t.Fatalf("%s: %v %v", test.body, contract, err)
@@ -156,7 +156,7 @@ func TestInferredContracts(t *testing.T) {
 // A dict that gets a second name, or is changed in a loop, is no longer known, even where the author vouches for the rest.
 func TestChangesThatAreNotFollowed(t *testing.T) {
 	for _, change := range []string{`other = out; other["x"] = 2`, `out.update(x = 2)`, `[out.pop("x") for k in [1]]`, `[out][0]["x"] = 2`, `out["x"] += 1`, `bump(out)`} {
-		c := load(t, "outputs = {\"x\": \"bigint\"}\ncontract = {\"can_fail\": False}\ndef bump(d):\n    d[\"x\"] = 2\n"+
+		c := loaded(t, "outputs = {\"x\": \"bigint\"}\ncontract = {\"can_fail\": False}\ndef bump(d):\n    d[\"x\"] = 2\n"+
 			"def transform(row):\n    out = {\"x\": 1}\n    "+change+"\n    return out")
 		contract, err := c.Contract(t.Context(), expr.NewTyper(engine, nil), nil)
 		if err != nil || contract.Exprs[0] != nil {

@@ -53,8 +53,7 @@ type linked struct {
 	inputs []table.Column
 }
 
-// Link readies a Go transform.
-func Link(name string, t Transform) (*Code, error) {
+func link(name string, t Transform) (*Code, error) {
 	c := &Code{Name: name, pos: diag.Pos{File: "transform " + name}}
 	inputs, inputErr := columnsOf(t.Inputs(), c.pos)
 	outputs, outputErr := columnsOf(t.Outputs(), c.pos)

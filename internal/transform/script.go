@@ -34,8 +34,8 @@ type script struct {
 	use       rowUse
 }
 
-// Load readies the Starlark transform that a file holds.
-func Load(ctx context.Context, name, file, source string) (*Code, error) {
+// load readies the Starlark transform that a file holds.
+func load(ctx context.Context, name, file, source string) (*Code, error) {
 	c := &Code{Name: name, pos: diag.Pos{File: file}}
 	if len(source) > longestScript {
 		return nil, diag.Usagef(c.pos, "a script may have at most %d bytes", longestScript)

@@ -48,7 +48,7 @@ func TestValues(t *testing.T) {
 		{"integer", "1", "integer", "len(list(range(1000000000)))", "t.star:4: a range may have at most"},
 		{"integer", "1", "integer", "outputs.clear()", "t.star:4: cannot clear frozen hash table"},
 	} {
-		c := load(t, fmt.Sprintf("outputs = {\"x\": %q}\ndef transform(row):\n    a = row.a\n    return {\"x\": %s}", test.output, test.expression))
+		c := loaded(t, fmt.Sprintf("outputs = {\"x\": %q}\ndef transform(row):\n    a = row.a\n    return {\"x\": %s}", test.output, test.expression))
 		passed, rejected := apply(t, c, "a "+test.input, test.value)
 		if !slices.Equal(passed, []string{test.want}) && (len(rejected) != 1 || len(passed) > 0 || !strings.HasPrefix(rejected[0], test.want)) {
 			t.Errorf("%s of %s gives %q and rejects %q, want %s", test.expression, test.value, passed, rejected, test.want)
@@ -57,7 +57,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestBudgetsAreForOneRow(t *testing.T) {
-	c := load(t, `outputs = {"x": "bigint"}
+	c := loaded(t, `outputs = {"x": "bigint"}
 def transform(row):
     s, n = "a", 3
     for i in range(row.a):
@@ -75,7 +75,7 @@ def transform(row):
 }
 
 func TestActiveKeepsOrderAndRejectsWholeRows(t *testing.T) {
-	c := load(t, `outputs = {"n": "integer", "k": "tinyint"}
+	c := loaded(t, `outputs = {"n": "integer", "k": "tinyint"}
 active = True
 def transform(row):
     if row.a % 3 == 0:
@@ -93,7 +93,7 @@ def transform(row):
 }
 
 func TestStateMayKeepRows(t *testing.T) {
-	c := load(t, `outputs = {"before": "text"}
+	c := loaded(t, `outputs = {"before": "text"}
 state = {"last": None}
 def transform(row):
     last, state["last"] = state["last"], row
@@ -110,7 +110,7 @@ def transform(row):
 }
 
 func TestOnlyReadColumnsAreInputs(t *testing.T) {
-	c := load(t, "outputs = {}\ndef other(n, r):\n    return r[\"c\"]\ndef transform(row):\n    other(row.A, row)\n    return {}")
+	c := loaded(t, "outputs = {}\ndef other(n, r):\n    return r[\"c\"]\ndef transform(row):\n    other(row.A, row)\n    return {}")
 	if places, err := c.Reads(columnsFrom(t, "a text; b text; c text")); err != nil || !slices.Equal(places, []int{0, 2}) {
 		t.Errorf("reads %v: %v", places, err)
 	}
@@ -127,13 +127,13 @@ func TestBadScripts(t *testing.T) {
 		"x = y" + function:                      "t.star:1:5: undefined: y",
 		"x = 1 // 0" + function:                 "t.star:1:7: floored division by zero",
 		function:                                "t.star: a transform needs the names and types",
-		`load("a.star", "b")` + function:        "t.star:1:1: a transform cannot load",
+		`loaded("a.star", "b")` + function:      "t.star:1:1: a transform cannot load",
 		`outputs = {"a": "decimal"}` + function: `t.star:1:1: column "a": "decimal" is not one of the types`,
 		"outputs = {}\nactive = 1" + function:   "t.star:2:1: active must be",
 		"outputs = {}\ncontract = {\"can_fial\": False}" + function: `t.star:2:1: a contract cannot have "can_fial"`,
 		"outputs = {}\nwhile True:\n    pass" + function:            "t.star:",
 	} {
-		if _, err := Load(t.Context(), "t", "t.star", source); !diag.IsUsage(err) || !strings.HasPrefix(err.Error(), want) {
+		if _, err := load(t.Context(), "t", "t.star", source); !diag.IsUsage(err) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: %v, want %s", source, err, want)
 		}
 	}
@@ -151,7 +151,7 @@ func TestVerify(t *testing.T) {
 		{"a integer!", `"input_exprs": {"x": "b"}`, `names "b", which is not a column that the transform reads`},
 		{"a integer!", `"input_exprs": {"x": "a + random()"}`, "must depend on one row's inputs alone"},
 	} {
-		c := load(t, "outputs = {\"x\": \"bigint\"}\ncontract = {"+test.contract+"}\ndef transform(row):\n    return {\"x\": row.a + 5}")
+		c := loaded(t, "outputs = {\"x\": \"bigint\"}\ncontract = {"+test.contract+"}\ndef transform(row):\n    return {\"x\": row.a + 5}")
 		inputs := inputsOf(t, c, columnsFrom(t, test.columns))
 		contract, err := c.Contract(t.Context(), expr.NewTyper(engine, nil), inputs)
 		if err == nil {
@@ -164,7 +164,7 @@ func TestVerify(t *testing.T) {
 }
 
 func BenchmarkScript(b *testing.B) {
-	c := load(b, `outputs = {"out0": "bigint", "band": "text", "net": "decimal(18,4)"}
+	c := loaded(b, `outputs = {"out0": "bigint", "band": "text", "net": "decimal(18,4)"}
 def transform(row):
     return {"out0": row.a + 5, "band": row.s.upper() if row.m > 100 else "low", "net": row.m * 0.9}`)
 	s := Stream{Columns: columnsFrom(b, "a bigint; m decimal(15,2); s text"), Inputs: []int{0, 1, 2}, Emit: func(batch.Batch) error { return nil }}

@@ -22,6 +22,11 @@ type Stream struct {
 	Columns []table.Column
 	Inputs  []int
 	Carried []int
+	// Names, if set, are what the code calls its Inputs.
+	Names []string
+	// Computed, if set, are the places of the outputs as SQL has them, and last of a column that is true
+	// for a row where they may be wrong. The code sees only the batches that have such a row.
+	Computed []int
 	// Emit receives the Carried columns and then the outputs. Reject receives the Columns of the rows
 	// that failed, and then the reason. Both get rows in the order they came in, from one goroutine at a time.
 	Emit, Reject batch.Emit
@@ -68,31 +73,45 @@ func (c *Code) Run(ctx context.Context, s Stream, read func(context.Context, bat
 }
 
 func (c *Code) work(ctx context.Context, s Stream, jobs <-chan job) error {
-	var apply worker
 	inputs := pick(s.Columns, s.Inputs)
+	for i, name := range s.Names {
+		inputs[i].Name = name
+	}
 	schema, out := batch.Schema(inputs), newOutlet(s, c.Outputs)
+	apply, err := c.language.worker(ctx, inputs)
+	if err != nil {
+		return err
+	}
 	for j := range jobs {
-		var err error
-		if apply == nil {
-			if apply, err = c.language.worker(ctx, inputs); err != nil {
-				return err
-			}
-		}
 		// A worker gives at least one result for a batch, so every job waits for its turn.
-		err = apply(array.NewRecordBatch(schema, pick(j.rows.Columns(), s.Inputs), j.rows.NumRows()), func(r Result) error {
+		give := func(r Result) error {
 			select {
 			case <-j.previous:
 				return out.send(j.rows, r)
 			case <-ctx.Done():
 				return ctx.Err()
 			}
-		})
+		}
+		if computed := pick(j.rows.Columns(), s.Computed); len(computed) > 0 && noneTrue(computed[len(c.Outputs)].(*array.Boolean)) {
+			err = give(Result{Columns: computed[:len(c.Outputs)]})
+		} else {
+			err = apply(array.NewRecordBatch(schema, pick(j.rows.Columns(), s.Inputs), j.rows.NumRows()), give)
+		}
 		if err != nil {
 			return err
 		}
 		close(j.done)
 	}
 	return nil
+}
+
+func noneTrue(a *array.Boolean) bool {
+	for row := range a.Len() {
+		if a.Value(row) && a.IsValid(row) {
+			return false
+		}
+	}
+	return true
 }
 
 func pick[T any](all []T, places []int) []T {
@@ -179,27 +198,8 @@ func (o *outlet) reject(in batch.Batch, rejects []Reject) error {
 // take fills v with some values of a.
 func take(v *batch.Vector, a arrow.Array, rows []int) arrow.Array {
 	v.Reset()
-	var put func(row int)
-	switch a := a.(type) {
-	case *array.Boolean:
-		put = func(row int) { v.Put8(bit(a.Value(row))) }
-	case *array.String:
-		put = func(row int) { v.Data = append(v.Data, a.Value(row)...); v.EndString() }
-	case *array.Binary:
-		put = func(row int) { v.PutString(a.Value(row)) }
-	default:
-		data, width := a.Data(), a.DataType().(arrow.FixedWidthDataType).Bytes()
-		put = func(row int) {
-			v.Data = append(v.Data, data.Buffers()[1].Bytes()[(data.Offset()+row)*width:][:width]...)
-		}
-	}
-	nulls := a.NullN() > 0
 	for _, row := range rows {
-		if nulls && a.IsNull(row) {
-			v.Null()
-		} else {
-			put(row)
-		}
+		v.Put(a, row)
 	}
 	return v.Array()
 }

@@ -1,0 +1,3 @@
+from: incoming:orders.csv
+to: shop:orders
+mode: replace

@@ -1,0 +1,4 @@
+connections:
+  incoming: ./incoming
+  shop: sqlite:shop.sqlite
+  out: sqlite:out.sqlite
