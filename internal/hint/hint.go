@@ -36,7 +36,7 @@ const (
 )
 
 // rules are the optimizer's, as knobs spell them.
-var rules = []string{"early_selection", "early_projection", "inlining", "full_pushdown", "source_pushdown"}
+var rules = []string{"early_selection", "early_projection", "inlining", "full_pushdown", "source_pushdown", "predicate_inference", "branch_pruning", "semi_join"}
 
 // Hint is a hint that has been parsed.
 type Hint struct {
@@ -95,7 +95,7 @@ func (h Hint) Rule() string {
 	if h.Kind != Knob || !slices.Contains(rules, h.Name) {
 		return ""
 	}
-	return strings.ReplaceAll(h.Name, "_", " ")
+	return strings.NewReplacer("semi_", "semi-", "_", " ").Replace(h.Name)
 }
 
 // Fits says why a database may not be sent a comment or a setting. For files, t is nil.

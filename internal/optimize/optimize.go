@@ -32,8 +32,19 @@ func Rewrite(p *plan.Plan, log *Decisions, off ...string) {
 	if inlines {
 		inline(p, log)
 	}
+	infers := log.allows(inference, off)
+	if infers {
+		p.Root = simplifyConditions(p.Root, log)
+	}
 	if log.allows(selection, off) {
 		selectEarly(p, log)
+	}
+	if infers {
+		p.Root = simplifyConditions(p.Root, log) // filters that have moved may have met constants
+		infer(p.Root, log)
+	}
+	if log.allows(pruning, off) {
+		pruneBranches(p, log)
 	}
 	if inlines {
 		inlineFallible(p, log)

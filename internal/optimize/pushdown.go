@@ -59,6 +59,9 @@ type Read struct {
 	Staged *plan.Source
 	// InOrder says that its rows must come one after another.
 	InOrder bool
+	// Restrictions narrow Select before it is read, and conditions are those that have done so.
+	Restrictions []*Restriction
+	conditions   []*expr.Expr
 }
 
 // Placement says where a plan runs: wholly in the target, wholly in one Direct read, or else
@@ -71,6 +74,8 @@ type Placement struct {
 	Reads    []*Read
 	// Transforms come after those that they read.
 	Transforms []*Applied
+	// Restricted are the Reads that wait for keys, each after those that it waits for.
+	Restricted []*Read
 }
 
 // Streamed gives the transform whose rows are the plan's, or nil.

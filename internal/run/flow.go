@@ -173,12 +173,15 @@ func (m *mapping) stageReads(ctx context.Context) error {
 	group.SetLimit(readers())
 	for _, scan := range scans {
 		for _, read := range m.placement.Reads {
-			if read.Staged == scan.Source {
+			if read.Staged == scan.Source && read.Restrictions == nil {
 				group.Go(func() error { return m.stageRead(staging, read, scan) })
 			}
 		}
 	}
 	err := group.Wait()
+	if err == nil {
+		err = m.stageRestricted(ctx, scans)
+	}
 	if err == nil {
 		err = m.stageTransforms(ctx)
 	}
@@ -292,7 +295,9 @@ func converted(rows *connector.Rows, to []table.Column, key []string) *connector
 	out := *rows
 	for i, c := range rows.Columns {
 		if !to[i].Type.Holds(c.Type) {
-			out.Wire, out.EngineSQL = "", ""
+			if out.EngineSQL = ""; to[i].Type.Kind != table.Text {
+				out.Wire = ""
+			}
 		}
 	}
 	out.Parts = make([]connector.Part, len(rows.Parts))
@@ -304,7 +309,7 @@ func converted(rows *connector.Rows, to []table.Column, key []string) *connector
 				if err == nil {
 					err = emit(exact)
 				}
-				if misfit, ok := errors.AsType[*batch.Misfit](err); ok && misfit.Where == "" && misfit.Row < int(b.NumRows()) {
+				if misfit, ok := errors.AsType[*batch.Misfit](err); ok && misfit.Where == "" && !rows.Lined && misfit.Row < int(b.NumRows()) {
 					misfit.Where = batch.Locate(b, rows.Columns, naming(rows.Columns, key), misfit.Row)
 				}
 				return err

@@ -187,7 +187,7 @@ func jobSources(job *compile.Job) []string {
 }
 
 // ownTasks are those that a mapping may have beside its module's and its reads.
-var ownTasks = []string{"compute", "collect", "create schema", "create work table", "prepare work table", "publish", "drop work tables", "drop leftovers",
+var ownTasks = []string{"compute", "compute keys", "collect", "create schema", "create work table", "prepare work table", "publish", "drop work tables", "drop leftovers",
 	"check", "create rejects", "create watermarks", "recycle", "save rejects", "save watermark", "compute" + forWatermark}
 
 const forWatermark = " for the watermark"

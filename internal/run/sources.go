@@ -202,6 +202,9 @@ func (m *mapping) place(ctx context.Context) error {
 		}
 	}
 	m.placement = optimize.Place(p, homes, target, m.reach, staged, &m.decisions, off...)
+	if m.reach != optimize.Nothing {
+		m.placement.Restrict(m.estimate, &m.decisions, off...)
+	}
 	m.collects = !m.placement.InTarget && m.to.DB != nil && needsFlow
 	return nil
 }
