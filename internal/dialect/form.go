@@ -13,6 +13,9 @@ import (
 // beyond is the error that a form raises for a value that only the embedded engine computes exactly.
 const beyond = "a value needs the embedded engine"
 
+// GiveUp is the message with which SQL has its step start again with less done in the database.
+const GiveUp = beyond
+
 // MayGoBeyond reports whether sql holds a form that can give up on a value.
 func MayGoBeyond(sql string) bool { return strings.Contains(sql, beyond) }
 

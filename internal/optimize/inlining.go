@@ -1,8 +1,10 @@
 package optimize
 
 import (
+	"fmt"
 	"slices"
 
+	"millrace/internal/dialect"
 	"millrace/internal/expr"
 	"millrace/internal/plan"
 	"millrace/internal/table"
@@ -13,8 +15,9 @@ import (
 //	before: transform(b) ← scan(a)
 //	after:  derive(b = a + 5) ← scan(a)
 //
-// If some rows can fail, only the code can reject them. Then the source computes the outputs of the other rows,
-// and says which rows those are; the code runs only for batches that hold one that may fail.
+// Only the code can reject a row. So if some rows can fail, it is replaced only where the target's own database has none
+// of them. Otherwise the source computes the outputs of the other rows, and says which rows those are;
+// the code runs only for batches that hold one that may fail.
 //
 //	after:  transform(b) ← derive(b' = a + 5, doubtful = a is null) ← scan(a)
 const inlining = "inlining"
@@ -56,7 +59,7 @@ func output(n *plan.Node, i int) *expr.Expr {
 	return cast
 }
 
-// inline replaces the transforms that cannot fail. It comes before the other rules, which then see plain SQL.
+// inline replaces the transforms that will not fail. It comes before the other rules, which then see plain SQL.
 func inline(p *plan.Plan, log *Decisions) {
 	for _, n := range p.Root.Calls() {
 		call := n.Call
@@ -64,19 +67,29 @@ func inline(p *plan.Plan, log *Decisions) {
 			log.Note(inlining, false, "the transform %s runs in Millrace: %s", call.Name, reason)
 			continue
 		}
-		if call.Contract.Fails != nil {
-			continue
+		input, why := n.Inputs[0], "it cannot fail"
+		if fails := call.Contract.Fails; fails != nil {
+			if call.NoneFails == nil || !call.NoneFails(n) {
+				continue
+			}
+			input, why = input.Where(guard(fails)), fmt.Sprintf("it fails only when %s, and no row is like that now", fails)
 		}
-		derived := &plan.Node{Kind: plan.Derive, Columns: n.Columns, Inputs: n.Inputs}
 		if call.Code.Active {
-			derived.Inputs = []*plan.Node{n.Inputs[0].Where(call.Contract.Keeps)}
+			input = input.Where(call.Contract.Keeps)
 		}
+		derived := &plan.Node{Kind: plan.Derive, Columns: n.Columns, Inputs: []*plan.Node{input}}
 		for i := range n.Columns {
 			derived.Exprs = append(derived.Exprs, output(n, i))
 		}
-		log.Note(inlining, true, "the transform %s cannot fail and its outputs are expressions, so it becomes SQL", call.Name)
+		log.Note(inlining, true, "the transform %s becomes SQL: its outputs are expressions, and %s", call.Name, why)
 		*n = *derived
 	}
+}
+
+// guard starts the step again if a row that may fail has arrived since the rows were looked at.
+func guard(fails *expr.Expr) *expr.Expr {
+	// The message reads the row, or a database would raise it while it plans.
+	return expr.Case(fails.Type, fails, expr.Fail(fails.Type, expr.Quoted(dialect.GiveUp+": "), fails), expr.And())
 }
 
 // inlineFallible has SQL compute the outputs of the transforms that can fail. It follows early selection.
@@ -99,7 +112,6 @@ func inlineFallible(p *plan.Plan, log *Decisions) {
 			compute(c.Column, output(n, i))
 		}
 		compute(table.Column{Name: "may_fail", Type: table.Of(table.Bool)}, call.Contract.Fails)
-		log.Note(inlining, true, "the transform %s becomes SQL, and its code runs only for rows that may fail, where %s; "+
-			"if no row could fail, it could run wholly in the database", call.Name, call.Contract.Fails)
+		log.Note(inlining, true, "the transform %s becomes SQL, and its code runs only for rows that may fail, where %s", call.Name, call.Contract.Fails)
 	}
 }

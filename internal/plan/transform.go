@@ -22,6 +22,8 @@ type Call struct {
 	Contract *transform.Contract `json:"-"`
 	// Shared says that all nodes of this call get the same rows, so that one result serves them all.
 	Shared bool `json:"-"`
+	// NoneFails, if set, looks at the rows that a node of this call would get now, and reports whether none may fail.
+	NoneFails func(*Node) bool `json:"-"`
 	// Computed, if set, are the outputs as SQL has computed them, and last whether a row needs the code after all.
 	Computed []Column `json:"-"`
 }

@@ -42,8 +42,40 @@ func (m *mapping) openTransforms(ctx context.Context, p *plan.Plan, typer *expr.
 				return err
 			}
 		}
+		if m.reach == optimize.Everything && (m.dry == nil || m.dry.thorough) {
+			call.NoneFails = func(n *plan.Node) bool { return m.noneFails(ctx, n) }
+		}
 	}
 	return nil
+}
+
+// noneFails asks the target's database whether a transform would get no row that may fail. That costs a pass over
+// the rows, which pays only where it spares them the way through Millrace. When in doubt, some may.
+func (m *mapping) noneFails(ctx context.Context, n *plan.Node) (none bool) {
+	one := int64(1)
+	p := (&plan.Plan{Root: &plan.Node{Kind: plan.Sort, Limit: &one, Inputs: []*plan.Node{n.Inputs[0].Where(n.Call.Contract.Fails)}}}).Clone()
+	home := m.home(m.to)
+	elsewhere := func(scan *plan.Node) bool {
+		s := m.sources[scan.Source]
+		return s.assumed || s.table == nil || m.home(s.from).Database != home.Database || s.fit(scan) != nil
+	}
+	if home.Database == "" || len(p.Root.Calls()) > 0 || slices.ContainsFunc(p.Root.Scans(), elsewhere) {
+		return false
+	}
+	found := plan.Column{Column: table.Column{Name: "found", Type: table.Of(table.Int32)}} // no other column has the ID 0
+	query, err := home.Site.Select(p.Root.With(found, expr.Integer(1)), []plan.Column{found})
+	if err != nil {
+		return false
+	}
+	_ = m.task(ctx, "try transform "+n.Call.Name, m.to.Name, func(ctx context.Context, t *task) error {
+		t.sending(query.String())
+		rows, err := m.to.Strings(ctx, query.String())
+		if none = err == nil && len(rows) == 0; err != nil {
+			t.notef("the transform runs in Millrace, since this failed: %s", message(err))
+		}
+		return ctx.Err()
+	})
+	return none
 }
 
 // sameDeclarations makes sure that code which is linked in is still what the scenario was built with.

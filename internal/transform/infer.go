@@ -68,7 +68,7 @@ func (a *analysis) settle(c *condition) *condition {
 func (a *analysis) mayFail(c *condition) {
 	if a.fails != always && c != never && a.possible(c) {
 		a.fails = or(a.fails, and(a.path, c)).widened()
-		a.doubted = fmt.Sprintf("for all that can be proved, line %d of %s fails on any row", a.at.Line, a.at.Filename())
+		a.doubted = fmt.Sprintf("line %d of %s may fail on any row, as far as can be proved", a.at.Line, a.at.Filename())
 	}
 }
 

@@ -207,7 +207,7 @@ func (r *rewriter) whole(e syntax.Expr) syntax.Expr {
 		}
 		if method, ok := e.Fn.(*syntax.DotExpr); ok {
 			switch method.Name.Name {
-			case "get", "setdefault", "pop":
+			case "get", "setdefault", "pop", "strip", "lstrip", "rstrip", "startswith", "endswith": // which make nothing
 				return e
 			case "join", "replace", "extend":
 				e.Fn, e.Args = r.operator("grow", e.Lparen), append([]syntax.Expr{e.Fn}, e.Args...)
