@@ -169,7 +169,7 @@ func (w *trial) contents(file string, outcomes map[string]outcome) map[string][]
 	var parts []string
 	for name, o := range outcomes {
 		if o.Status == "done" {
-			parts = append(parts, fmt.Sprintf("select '%s', array_to_string([coalesce(x, 'NULL') for x in [*columns(*)]], '|') from (select cast(columns(*) as varchar) from %[1]s)", name))
+			parts = append(parts, fmt.Sprintf("select '%s', concat_ws('|', *columns(*)) from (select coalesce(cast(columns(*) as varchar), 'NULL') from %[1]s)", name))
 		}
 	}
 	for chunk := range slices.Chunk(parts, 200) {
@@ -404,19 +404,23 @@ func (a author) step() []string {
 }
 
 func TestRandomMappingsGiveTheSameRowsEverywhere(t *testing.T) {
+	// A round has databases of its own, since DuckDB's catalog slows with its size. One can be run again by its name.
+	const round = 250
 	for kind, s := range sites {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			w, a := newTrial(t, s), author{rand.New(rand.NewPCG(*mappingSeed, 0))}
-			w.addOtherPlaces(s)
-			for range *mappingCount {
-				steps := []string{fmt.Sprintf("select: [i, d, {s: %s}]", a.pick("s", "s", "c", "p"))}
-				for range 1 + a.IntN(4) {
-					steps = append(steps, a.step()...)
+		for first := 0; first < *mappingCount; first += round {
+			t.Run(fmt.Sprint(kind, "/", first), func(t *testing.T) {
+				t.Parallel()
+				w, a := newTrial(t, s), author{rand.New(rand.NewPCG(*mappingSeed, uint64(first)))}
+				w.addOtherPlaces(s)
+				for range min(round, *mappingCount-first) {
+					steps := []string{fmt.Sprintf("select: [i, d, {s: %s}]", a.pick("s", "s", "c", "p"))}
+					for range 1 + a.IntN(4) {
+						steps = append(steps, a.step()...)
+					}
+					w.addFrom(a.pick("db:a", "db:a", "db:a", "files:few.csv", "files:few.parquet"), steps...)
 				}
-				w.addFrom(a.pick("db:a", "db:a", "db:a", "files:few.csv", "files:few.parquet"), steps...)
-			}
-			w.compare()
-		})
+				w.compare()
+			})
+		}
 	}
 }

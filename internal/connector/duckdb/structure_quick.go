@@ -58,8 +58,9 @@ func (s *session) missing(ctx context.Context, name table.Name) bool {
 
 // justMade describes a table that the last statement made. For any other it gives nil.
 func (s *session) justMade(ctx context.Context, name table.Name) (*table.Table, error) {
-	name.Schema = cmp.Or(name.Schema, s.db.schema())
-	if !strings.HasPrefix(s.last, "create table "+sqlOf.Table(name)+" (") || intricate.MatchString(duck.Bare(s.last)) {
+	made := func() bool { return strings.HasPrefix(s.last, "create table "+sqlOf.Table(name)+" (") }
+	asGiven := made()
+	if name.Schema = cmp.Or(name.Schema, s.db.schema()); !asGiven && !made() || intricate.MatchString(duck.Bare(s.last)) {
 		return nil, nil
 	}
 	columns, err := s.link.DescribeStored(ctx, "select * from "+s.db.qualified(name))
