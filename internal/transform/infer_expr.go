@@ -49,9 +49,10 @@ func (a *analysis) expression(e syntax.Expr) value {
 		x := a.eval(e.X)
 		left := func() value { x.none = a.settle(x.none); return x }
 		right := func() value { return a.eval(e.Y) }
-		if e.Op == syntax.AND {
+		switch e.Op {
+		case syntax.AND:
 			return a.branch(x.truth(), right, left).plain()
-		} else if e.Op == syntax.OR {
+		case syntax.OR:
 			return a.branch(x.truth(), left, right).plain()
 		}
 		return a.operate(e.Op, x, right())

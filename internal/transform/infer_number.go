@@ -75,7 +75,7 @@ func exactly(op syntax.Token, x, y value) value {
 		v.scale = x.scale + y.scale
 		v.low, v.high = bounds(x.low.times(y.low), x.low.times(y.high), x.high.times(y.low), x.high.times(y.high))
 	}
-	left, right := x.sql, y.sql
+	left, right := "", y.sql
 	switch v.held = wide(v.scale); {
 	case v.scale == 0 && v.within(bigints) && x.within(bigints) && y.within(bigints):
 		v.held = table.Of(table.Int64)
@@ -83,7 +83,7 @@ func exactly(op syntax.Token, x, y value) value {
 			right = y.as(v.held)
 		}
 	case !v.storable(v.scale), op != syntax.STAR && !y.storable(v.scale):
-		left = ""
+		return v
 	case op == syntax.STAR:
 		left = x.as(wide(x.scale))
 	default:

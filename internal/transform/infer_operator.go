@@ -148,9 +148,10 @@ func (a *analysis) builtin(name string, args []value) value {
 		return value{kind: intKind, none: never, sql: spell("strlen(%s)", a.present(v).sql), high: decimal{small: 1 << 40}, held: table.Of(table.Int64)}
 	case name == "str" && one && v.isScalar():
 		spelt := text("")
-		if v.kind == textKind {
+		switch v.kind {
+		case textKind:
 			spelt = text(v.sql)
-		} else if v.kind == intKind {
+		case intKind:
 			spelt = text(spell("cast(%s as varchar)", v.sql))
 		}
 		return merge(v.none, constant(starlark.String("None")), spelt)

@@ -3,8 +3,10 @@ package transform
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,6 +60,33 @@ func (a author) fill(form string, depth int) string {
 
 var kindLetter = regexp.MustCompile(`\b[IDFSBT]\b`)
 
+const frame = `outputs = {"x": %q, "y": %q}
+active = %s
+LIMIT = 100
+CODES = {"a": 1, "": -2}
+def twice(k):
+    return k + k
+def transform(row):
+    %s
+`
+
+// eachForm gives scripts that apply one form to columns, narrow and wide, since a random script meets few forms.
+func eachForm() (all []string) {
+	for _, columns := range []map[string]string{
+		{"I": "ij", "D": "mm", "F": "fg", "S": "sv", "B": "pp", "T": "de"},
+		{"I": "cb", "D": "wm", "F": "gf", "S": "vs", "B": "pp", "T": "eh"},
+	} {
+		for _, kind := range slices.Sorted(maps.Keys(outputTypes)) {
+			for _, form := range forms[kind] {
+				n := 1
+				value := kindLetter.ReplaceAllStringFunc(form, func(kind string) string { n = 1 - n; return "row." + columns[kind][n:n+1] })
+				all = append(all, fmt.Sprintf(frame, outputTypes[kind][0], "text", "False", `return {"x": `+value+"}"))
+			}
+		}
+	}
+	return all
+}
+
 func (a author) script() string {
 	x, y := a.one("I", "I", "D", "F", "S", "B"), a.one("I", "S", "B")
 	result, active := fmt.Sprintf(`{"x": %s, "y": %s}`, x, y), a.IntN(4) == 0
@@ -68,21 +97,22 @@ func (a author) script() string {
 			"if B:\n        for k in range(2):\n            n = k"))
 	}
 	body = append(body, a.one("return "+result, "return "+result, fmt.Sprintf("out = {\"x\": %s}\n    if B:\n        out[\"x\"] = %[1]s\n    return out", x)))
-	return fmt.Sprintf("outputs = {\"x\": %q, \"y\": %q}\nactive = %s\nLIMIT = 100\nCODES = {\"a\": 1, \"\": -2}\ndef twice(k):\n    return k + k\ndef transform(row):\n    %s\n",
-		a.one(outputTypes[x]...), a.one(outputTypes[y]...), map[bool]string{true: "True", false: "False"}[active], a.fill(strings.Join(body, "\n    "), 2))
+	return fmt.Sprintf(frame, a.one(outputTypes[x]...), a.one(outputTypes[y]...), map[bool]string{true: "True", false: "False"}[active], a.fill(strings.Join(body, "\n    "), 2))
 }
 
 // Whatever is inferred must agree with the interpreter, and be an error on no row.
 func TestInferenceAgainstInterpreter(t *testing.T) {
 	ctx, typer, columns := t.Context(), expr.NewTyper(engine, nil), columnsFrom(t, randomColumns)
-	expressed := 0
+	sources, expressed := eachForm(), 0
 	for seed := range *scripts {
-		source := author{rand.New(rand.NewPCG(uint64(seed), 7))}.script()
+		sources = append(sources, author{rand.New(rand.NewPCG(uint64(seed), 7))}.script())
+	}
+	for _, source := range sources {
 		c := loaded(t, source)
 		inputs := inputsOf(t, c, columns)
 		contract, err := c.Contract(ctx, typer, inputs)
 		if err != nil {
-			t.Fatalf("seed %d: %v\n%s", seed, err, source)
+			t.Fatalf("%v\n%s", err, source)
 		}
 		if contract.Refusal != "" {
 			continue
@@ -91,11 +121,11 @@ func TestInferenceAgainstInterpreter(t *testing.T) {
 			expressed++
 		}
 		if err := agrees(t, c, inputs, contract); err != nil {
-			t.Errorf("seed %d: %v\n%s", seed, err, source)
+			t.Errorf("%v\n%s", err, source)
 		}
 	}
-	if expressed < *scripts/3 {
-		t.Errorf("only %d of %d scripts had an expression inferred", expressed, *scripts)
+	if expressed < len(sources)/3 {
+		t.Errorf("only %d of %d scripts had an expression inferred", expressed, len(sources))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"millrace/internal/batch"
 	"millrace/internal/diag"
@@ -118,6 +119,16 @@ func (l *linked) infer([]table.Column) claims {
 
 func (l *linked) worker(ctx context.Context, inputs []table.Column) (worker, error) {
 	user, converter := l.user, batch.NewConverter(inputs, l.inputs)
+	// An array's layout holds values that its type does not: longer text, or more digits.
+	loose := slices.Clone(l.code.Outputs)
+	for i, c := range loose {
+		if c.Type.Kind == table.Decimal {
+			loose[i].Type.Precision = table.MaxPrecision
+		} else if layout := batch.ArrowType(c.Type); layout.ID() == arrow.STRING {
+			loose[i].Type = table.Of(table.Text)
+		}
+	}
+	checker := batch.NewConverter(loose, l.code.Outputs)
 	if s, ok := user.(Stateful); ok {
 		user = s.Start()
 	}
@@ -130,10 +141,14 @@ func (l *linked) worker(ctx context.Context, inputs []table.Column) (worker, err
 		if err == nil {
 			err = l.inspect(result, int(in.NumRows()))
 		}
+		if err == nil {
+			result = withoutRejects(result, l.code.Outputs, int(in.NumRows()))
+			err = l.confirm(result, checker)
+		}
 		if err != nil {
 			return diag.Failf(l.code.pos, "%w", err)
 		}
-		return give(withoutRejects(result, l.code.Outputs, int(in.NumRows())))
+		return give(result)
 	}, nil
 }
 
@@ -169,6 +184,15 @@ func (l *linked) inspect(r Result, rows int) error {
 		}
 	}
 	return nil
+}
+
+// confirm refuses a value that its output's type does not hold.
+func (l *linked) confirm(r Result, checker *batch.Converter) error {
+	if len(r.Columns) == 0 {
+		return nil
+	}
+	_, err := checker.Convert(array.NewRecordBatch(batch.Schema(l.code.Outputs), r.Columns, int64(r.Columns[0].Len())))
+	return err
 }
 
 // withoutRejects gives a result in which each rejected row is named once, and has no place.

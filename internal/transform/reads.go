@@ -36,7 +36,7 @@ func (s *script) findUse() rowUse {
 			switch n := n.(type) {
 			case *syntax.DotExpr:
 				if known[n.X] = isRow(n.X); known[n.X] {
-					use.fields = append(use.fields, diag.Text{Value: n.Name.Name, Pos: position(n.NamePos)})
+					use.fields = append(use.fields, diag.Text{Value: n.Name.Name, Pos: position(n.Name.NamePos)})
 				}
 			case *syntax.IndexExpr:
 				if name, ok := stringLiteral(n.Y); ok && isRow(n.X) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +37,9 @@ func (*row) Type() string          { return "row" }
 func (*row) Freeze()               {}
 func (*row) Truth() starlark.Bool  { return true }
 func (*row) Hash() (uint32, error) { return 0, errors.New("unhashable type: row") }
-func (r *row) AttrNames() []string { return r.names }
+
+// AttrNames gives a copy, since dir sorts it.
+func (r *row) AttrNames() []string { return slices.Clone(r.names) }
 
 func (r *row) Attr(name string) (starlark.Value, error) {
 	i, ok := r.places[name]

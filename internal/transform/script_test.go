@@ -117,6 +117,16 @@ func TestOnlyReadColumnsAreInputs(t *testing.T) {
 	if _, err := c.Reads(columnsFrom(t, "a text; cc text")); err == nil || !strings.HasPrefix(err.Error(), `t.star:3:14: the transform's input has no column "c"`) {
 		t.Error(err)
 	}
+	if _, err := c.Reads(columnsFrom(t, "c text")); err == nil || !strings.HasPrefix(err.Error(), "t.star:5:15: ") {
+		t.Error(err)
+	}
+}
+
+func TestWholeRows(t *testing.T) {
+	c := loaded(t, "outputs = {\"x\": \"text\"}\ndef transform(row):\n    return {\"x\": str([(k, row[k]) for k in dir(row)])}")
+	if passed, _ := apply(t, c, "b integer; a integer", "1|2"); !slices.Equal(passed, []string{`[("a", 2), ("b", 1)]`}) {
+		t.Error(passed)
+	}
 }
 
 func TestBadScripts(t *testing.T) {
@@ -127,7 +137,7 @@ func TestBadScripts(t *testing.T) {
 		"x = y" + function:                      "t.star:1:5: undefined: y",
 		"x = 1 // 0" + function:                 "t.star:1:7: floored division by zero",
 		function:                                "t.star: a transform needs the names and types",
-		`loaded("a.star", "b")` + function:      "t.star:1:1: a transform cannot load",
+		`load("a.star", "b")` + function:        "t.star:1:1: a transform cannot load",
 		`outputs = {"a": "decimal"}` + function: `t.star:1:1: column "a": "decimal" is not one of the types`,
 		"outputs = {}\nactive = 1" + function:   "t.star:2:1: active must be",
 		"outputs = {}\ncontract = {\"can_fial\": False}" + function: `t.star:2:1: a contract cannot have "can_fial"`,

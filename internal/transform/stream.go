@@ -145,8 +145,8 @@ func (o *outlet) send(in batch.Batch, r Result) error {
 	if r.Rows == nil {
 		return o.Emit(array.NewRecordBatch(o.passed, append(pick(in.Columns(), o.Carried), r.Columns...), in.NumRows()))
 	}
-	for from, to := 0, 0; from < len(r.Rows); from = to {
-		to = from + o.fitting(in, r.Rows[from:])
+	for from := 0; from < len(r.Rows); {
+		to := from + o.fitting(in, r.Rows[from:])
 		var arrays []arrow.Array
 		for _, i := range o.Carried {
 			arrays = append(arrays, take(o.vectors[i], in.Column(i), r.Rows[from:to]))
@@ -157,6 +157,7 @@ func (o *outlet) send(in batch.Batch, r Result) error {
 		if err := o.Emit(array.NewRecordBatch(o.passed, arrays, int64(to-from))); err != nil {
 			return err
 		}
+		from = to
 	}
 	return nil
 }
