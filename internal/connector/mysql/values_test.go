@@ -109,6 +109,15 @@ func TestInvalidDates(t *testing.T) {
 	})
 }
 
+// MySQL has text for MariaDB's json, which must not keep invalid dates from passing.
+func TestInvalidDatesPassBesideJSONKeptAsText(t *testing.T) {
+	f := newFixture(t, "create table t (d date, j json)", "create table u (d date, j longtext character set utf8mb4)",
+		`insert into t values ('2019-06-00', '["\\t"]')`)
+	_, err := f.load("u", f.scan("t"))
+	f.must(err)
+	f.equal(f.query("select concat(d, j) from u"), []string{`2019-06-00["\t"]`})
+}
+
 func TestValuesThatTheServerWouldChangeAreMisfits(t *testing.T) {
 	f := newFixture(t)
 	for i, c := range [][2]string{

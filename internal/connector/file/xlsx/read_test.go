@@ -10,11 +10,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/minio/minio-go/v7"
+
 	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/connector/file"
+	"millrace/internal/connector/file/s3"
 	"millrace/internal/diag"
 	"millrace/internal/table"
+	"millrace/internal/testserver"
 )
 
 type settings = map[string]string
@@ -176,17 +180,27 @@ func TestWorkbooks(t *testing.T) {
 
 func TestOtherSheetsAreNeverLost(t *testing.T) {
 	path := saved(t, "", sheetOf("a;x"), sheetOf("b;y"))
-	f, err := file.Open(connector.Config{URL: path, Options: settings{"sheet": "s1"}, Write: true, Notify: func(string) {}}, New())
+	bucket := testserver.S3(t)
+	_, err := testserver.S3Client(t).FPutObject(t.Context(), strings.TrimPrefix(bucket, "s3://"), "t.xlsx", path, minio.PutObjectOptions{})
 	check(t, err)
-	s, err := f.Begin(t.Context())
+	cfg := connector.Config{URL: path, Options: settings{"sheet": "s1"}, Write: true, Notify: func(string) {}}
+	local, err := file.Open(cfg, New())
 	check(t, err)
-	defer s.Close()
+	cfg.URL = bucket + "/t.xlsx"
+	remote, err := s3.Open(t.Context(), cfg, New())
+	check(t, err)
+	defer remote.Close()
 	columns := []table.Column{{Name: "a", Type: table.Of(table.Text)}}
-	for _, overwrite := range []bool{true, false} {
-		_, err = s.Load(t.Context(), connector.Load{Table: &table.Table{Columns: columns}, Columns: columns, Rows: &connector.Rows{}, Overwrite: overwrite})
-		if err == nil || !strings.Contains(err.Error(), "has 2 sheets") {
-			t.Errorf("got %v", err)
+	for _, f := range []connector.Target{local, remote} {
+		s, err := f.Begin(t.Context())
+		check(t, err)
+		for _, overwrite := range []bool{true, false} {
+			_, err = s.Load(t.Context(), connector.Load{Table: &table.Table{Columns: columns}, Columns: columns, Rows: &connector.Rows{}, Overwrite: overwrite})
+			if err == nil || !strings.Contains(err.Error(), "has 2 sheets") {
+				t.Errorf("got %v", err)
+			}
 		}
+		check(t, s.Close())
 	}
 }
 
