@@ -18,7 +18,11 @@ func joinTo(from, kind, with, on string) string {
 	return fmt.Sprintf("from: {table: %q, as: a}\nsteps:\n  - join: {with: %q, as: b, type: %s, on: %q}\n", from, with, kind, on)
 }
 
-const bigRows = 50_000
+const (
+	bigRows = 50_000
+	// leapDay keeps the one row of other:odd that has an ordinary date.
+	leapDay = "  - filter: a.n = -1.429\n"
+)
 
 // keys.csv has 1,000 keys of big, a NULL and a repeat. twin has the first 200 rows of big, in another database.
 var ruleCases = map[string]ruleCase{
@@ -29,6 +33,10 @@ var ruleCases = map[string]ruleCase{
 	"references": {"from: files:keys.csv\nchecks:\n  - references: {columns: [k], table: 'db:big'}\n", "applied semi-join", 1002 + 1000, 1002},
 	"text":       {joinTo("files:words.csv", "inner", "db:big", "word = name"), "applied semi-join", 4 + 1, 1},
 	"padded":     {joinTo("files:words.csv", "inner", "db:big", "word = code"), "applied semi-join", 4 + 1, 1},
+	"days":       {joinTo("other:odd", "semi", "db:odd", "a.day = b.day") + leapDay, "applied semi-join", 1 + 1, 1},
+	"endless":    {joinTo("other:odd", "semi", "db:odd", "a.day = b.day"), "applied semi-join", 3 + 203, 3}, // no literal for one key
+	"instants":   {joinTo("other:odd", "semi", "db:odd", "a.instant = b.instant") + leapDay, "applied semi-join", 1 + 1, 1},
+	"uuids":      {joinTo("other:odd", "semi", "db:odd", "a.u = b.u and a.n = b.n"), "applied semi-join", 3 + 3, 3},
 	"no_keys":    {joinTo("files:keys.csv", "inner", "db:big", "k = id") + "  - filter: note = 'absent'\n", "applied semi-join", 1002, 0},
 	"preserved":  {joinTo("db:big", "anti", "files:keys.csv", "k = id"), "the anti join keeps its unmatched rows", 1002 + bigRows, bigRows - 1000},
 	"floats":     {joinTo("files:keys.csv", "inner", "db:big", "k = f"), "cannot be listed exactly", 1002 + bigRows, 1001},
@@ -58,6 +66,10 @@ func newRuleProject(t *testing.T) (w *workspace, db string) {
 		create type mood as enum ('calm'); create table moods (m mood not null, n numeric, list int[], j jsonb);
 		insert into moods values ('calm', 1, '{1}', '1'); analyze`, sites["postgres"].before, bigRows))
 	w.query(other, "create table twin as select i as tid from generate_series(1, 200) i; analyze")
+	const odd = `create table odd as select cast(t as date) as day, cast(t as timestamptz) as instant, cast(md5(t) as uuid) as u, cast(-length(t) / 7.0 as numeric(9,3)) as n
+		from (select unnest(array['infinity', '0044-03-15 12:00:00.000001 BC', '2024-02-29']) union all select (2100 + i) || '-01-01' from generate_series(1, %d) i) v (t); analyze`
+	w.query(db, fmt.Sprintf(odd, 200))
+	w.query(other, fmt.Sprintf(odd, 0))
 	var keys, many strings.Builder
 	for i := 1; i <= 10_001; i++ {
 		if fmt.Fprintln(&many, i); i <= 1000 {

@@ -79,7 +79,8 @@ func carry(n *plan.Node, log *Decisions) {
 				if reads := (expr.Set{}).Add(fact); len(reads) != 1 || !reads[other.Bare().ID] {
 					continue
 				}
-				carried, reason := restated(fact, other, key), ""
+				var reason string
+				carried := restated(fact, other, key)
 				switch {
 				case carried != nil && slices.ContainsFunc(known(n.Inputs[to]), func(e *expr.Expr) bool { return expr.Same(e, carried) }):
 					continue
