@@ -59,7 +59,9 @@ func (w *workbook) eachRow(ctx context.Context, s sheet, below int, visit func(*
 		return "", err
 	}
 	defer part.Close()
-	r, complete := &rows{tags: tags{from: part}, book: w}, false
+	unpacked, stop := readAhead(part)
+	defer stop()
+	r, complete := &rows{tags: tags{from: unpacked}, book: w}, false
 	for r.next(nil) {
 		switch string(r.name) {
 		case "row":

@@ -1,7 +1,9 @@
 package xlsx
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +13,7 @@ import (
 	"unicode/utf8"
 )
 
-const longestToken = 16 << 20
+const longestToken, blockSize = 16 << 20, 256 << 10
 
 var errXML = errors.New("its XML is not well formed")
 
@@ -26,6 +28,22 @@ type tags struct {
 	opens, closes bool
 	// err is io.EOF at the end.
 	err error
+}
+
+// readAhead unpacks the next block of a part while the last is parsed. The part is in use until stop returns.
+func readAhead(part io.Reader) (_ io.Reader, stop func()) {
+	r, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		blocks := bufio.NewWriterSize(w, blockSize)
+		_, err := blocks.ReadFrom(part)
+		w.CloseWithError(cmp.Or(err, blocks.Flush()))
+	}()
+	return r, func() {
+		_ = r.Close() // never fails
+		<-done
+	}
 }
 
 // until gives what comes before end, and passes over both.
@@ -46,9 +64,9 @@ func (t *tags) until(end string) ([]byte, bool) {
 			t.err = fmt.Errorf("a value is longer than %d MB", longestToken>>20)
 			break
 		}
-		t.data, t.at = slices.Grow(append(t.data[:0], rest...), max(64<<10, len(rest))), 0
+		t.data, t.at = slices.Grow(append(t.data[:0], rest...), max(blockSize, len(rest))), 0
 		// A reader repeats its error, so one that comes with data can wait for the next call.
-		n, err := io.ReadFull(t.from, t.data[len(t.data):cap(t.data)])
+		n, err := io.ReadAtLeast(t.from, t.data[len(t.data):cap(t.data)], max(len(rest), 1))
 		if t.data = t.data[:len(t.data)+n]; n == 0 {
 			t.err = err
 		}
@@ -59,8 +77,9 @@ func (t *tags) until(end string) ([]byte, bool) {
 // next moves to the next tag. If text is not nil, it gets the text on the way.
 func (t *tags) next(text *[]byte) bool {
 	for {
-		before, ok := t.until("<")
-		if ok && text != nil {
+		if t.at < len(t.data) && t.data[t.at] == '<' { // most tags follow another
+			t.at++
+		} else if before, ok := t.until("<"); ok && text != nil {
 			*text, t.err = appendText(*text, before)
 		}
 		tag, ok := t.until(">")
