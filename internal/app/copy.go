@@ -71,6 +71,9 @@ func (a *App) Copy(ctx context.Context, c Copy) (*run.Result, error) {
 	for _, snapshot := range snapshots {
 		defer snapshot.Close()
 	}
+	if to.Kind == project.DuckDB && c.SQL == "" {
+		a.engine.ExpectColumns(widest(ctx, pairs, from))
+	}
 	p := &project.Project{Config: config, Mappings: map[string]*project.Mapping{}}
 	for _, pair := range pairs {
 		p.Mappings[pair.job] = c.mapping(pair, from, to)
@@ -182,6 +185,16 @@ func sharedSnapshot(ctx context.Context, pairs []pair, from, to *connection.Conn
 		return nil, errors.Join(err, snapshot.Close())
 	}
 	return map[string]connector.Snapshot{from.Name: snapshot}, nil
+}
+
+// widest gives the most columns that a source table has. One that cannot be described is left for the build to report.
+func widest(ctx context.Context, pairs []pair, from *connection.Connection) (columns int) {
+	for _, p := range pairs {
+		if t, err := from.Find(ctx, p.from, nil, diag.Pos{}); err == nil {
+			columns = max(columns, len(t.Columns))
+		}
+	}
+	return columns
 }
 
 // describeAll describes each table once, for both the build and the run.

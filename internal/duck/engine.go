@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	api "github.com/duckdb/duckdb-go-bindings"
 
@@ -24,6 +25,8 @@ type Engine struct {
 
 	lean         bool
 	stopShedding func()
+	// groupRows, if set, is the size of the row groups that a new file gets.
+	groupRows atomic.Int64
 
 	files files
 }

@@ -184,6 +184,9 @@ func (f *File) attach(ctx context.Context) (holder string, err error) {
 	if f.writers > 0 {
 		mode = "read_write"
 	}
+	if rows := f.engine.groupRows.Load(); missing && rows > 0 {
+		mode += fmt.Sprint(", row_group_size ", rows)
+	}
 	// Were it interrupted, nobody would know whether the file is attached.
 	_, err = f.engine.Exec(context.WithoutCancel(ctx), fmt.Sprintf("attach %s as %s (type duckdb, %s)", enclose(f.Path, "'"), f.Catalog, mode))
 	e, reported := errors.AsType[*Error](err)

@@ -23,6 +23,15 @@ func (e *Engine) Lean() {
 	}
 }
 
+// ExpectColumns readies new files for tables of so many columns. DuckDB holds a row group
+// in memory while it writes it, so those of wide tables get fewer rows.
+func (e *Engine) ExpectColumns(n int) {
+	const wide, groupValues, step = 128, 3_300_000, 2048
+	if n > wide {
+		e.groupRows.Store(int64(max(groupValues/n/step, 1) * step))
+	}
+}
+
 func (e *Engine) startShedding() {
 	if e.stopShedding != nil {
 		return
