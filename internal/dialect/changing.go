@@ -33,7 +33,7 @@ func differEach(text, other string) func(left, right []string, types []table.Typ
 		tests := make([]string, len(left))
 		for i, t := range types {
 			format := other
-			if t.Kind == table.Text || t.Kind == table.JSON {
+			if t.Kind == table.Text || t.Kind == table.JSON || t.Kind == table.Other {
 				format = text
 			}
 			tests[i] = fmt.Sprintf(format, left[i], right[i])
@@ -55,13 +55,29 @@ func alterType(d *Dialect, of table.Name, c table.Column, to table.Type) []strin
 	return []string{fmt.Sprintf("alter table %s alter column %s type %s", d.Table(of), d.Quote(c.Name), d.Type(to))}
 }
 
+// postgresDiffer uses a type's equality where only the very same values are equal, as that is the faster test.
+// Other values are compared as stored bytes, which also serves for types that have no equality.
+func postgresDiffer(left, right []string, types []table.Type) string {
+	var tests, before, after []string
+	for i, t := range types {
+		switch t.Kind {
+		case table.Bool, table.Int16, table.Int32, table.Int64, table.Decimal, table.Text, table.Bytes,
+			table.Date, table.Time, table.Timestamp, table.TimestampTZ, table.UUID:
+			tests = append(tests, left[i]+" is distinct from "+right[i])
+		default:
+			before, after = append(before, left[i]), append(after, right[i])
+		}
+	}
+	if before != nil {
+		tests = append(tests, "record_image_ne(row("+strings.Join(before, ", ")+"), row("+strings.Join(after, ", ")+"))")
+	}
+	return "(" + anyOf(tests) + ")"
+}
+
 var postgresChanging = Changing{
 	// IS NOT DISTINCT FROM would be a nested loop.
-	Same: "array[%s] = array[%s]",
-	// This compares stored bytes, so it serves for types that have no equality.
-	Differ: func(left, right []string, _ []table.Type) string {
-		return "record_image_ne(row(" + strings.Join(left, ", ") + "), row(" + strings.Join(right, ", ") + "))"
-	},
+	Same:       "array[%s] = array[%s]",
+	Differ:     postgresDiffer,
 	Moment:     "cast(%s as timestamp)",
 	Widen:      alterType,
 	KeyIndexes: true,
@@ -74,7 +90,7 @@ union all select 'prepared as ' || gid from pg_catalog.pg_prepared_xacts where d
 
 var duckdbChanging = Changing{
 	Same:   "%s is not distinct from %s",
-	Differ: differEach(`encode(%s) is distinct from encode(%s)`, "%s is distinct from %s"),
+	Differ: differEach(`encode(cast(%s as varchar)) is distinct from encode(cast(%s as varchar))`, "%s is distinct from %s"),
 	Moment: "cast(%s as timestamp)",
 	Widen:  alterType,
 }

@@ -3,6 +3,7 @@ package module
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"millrace/internal/table"
@@ -43,7 +44,9 @@ func init() {
 	methods["getChanged"] = pairs(3, func(h *Host, left, right []string, columns []listed, _ []string) string {
 		types := make([]table.Type, len(columns))
 		for i, c := range columns {
-			types[i] = c.Type
+			if types[i] = c.Type; c.Collated {
+				types[i].Kind = table.Other // whose equality is not to be trusted
+			}
 		}
 		return h.dialect().Differ(left, right, types)
 	})
@@ -51,6 +54,14 @@ func init() {
 		answer: func(h *Host, _ []string) (template.Value, error) {
 			statements, err := h.Step.Load.Evolve()
 			return template.String(strings.Join(statements, ";\n")), err
+		}}
+	methods["setNbInsert"] = method{least: 1, most: 1, mapping: true, stage: template.Task, why: "the rows have to be written first",
+		answer: func(h *Host, args []string) (template.Value, error) {
+			inserted, err := strconv.ParseInt(args[0], 10, 64)
+			if err != nil {
+				return template.Value{}, fmt.Errorf("%q is not a number of rows", args[0])
+			}
+			return template.String(""), h.Step.Load.Merged(inserted)
 		}}
 
 	ofRun := func(answer func(h *Host) string) method {

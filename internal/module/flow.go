@@ -107,6 +107,7 @@ func init() {
 		}),
 		// Rows that INSERT puts into a truncated table are hidden from older snapshots, which would see it empty.
 		"TRUNCATABLE": test(func(h *Host, t *table.Table) bool { return t.Truncatable && !h.Step.Load.InTarget() }),
+		"MERGES":      test(func(_ *Host, t *table.Table) bool { return t.Mergeable }),
 		"SELF_REFERENCED": test(func(_ *Host, t *table.Table) bool {
 			return slices.ContainsFunc(t.ReferencedBy, func(k table.ForeignKey) bool { return k.Table == t.Name })
 		}),

@@ -91,6 +91,8 @@ type Load interface {
 	Evolve() ([]string, error)
 	// Rejected says what is known so far of the keys of rejected rows: "none", "kept" in the work table Kept, or "unknown".
 	Rejected() string
+	// Merged says how many of the rows of the last MERGE were inserted. The rest were updated.
+	Merged(inserted int64) error
 }
 
 // Host is the ref object of one task. It implements template.Host.

@@ -45,6 +45,8 @@ type step struct {
 	read     atomic.Int64
 	rejected int64
 	changes  repository.Changes
+	// merged is how many rows the last MERGE wrote. They count as inserted until the module says otherwise.
+	merged int64
 }
 
 // session is the step's transaction on one database, or on one place that holds files.

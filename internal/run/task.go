@@ -277,7 +277,19 @@ func (s *step) count(sql string, rows int64) {
 		s.changes.Updated += rows
 	case verb == "delete":
 		s.changes.Deleted += rows
+	case verb == "merge":
+		s.changes.Inserted, s.merged = s.changes.Inserted+rows, rows
 	default:
 		s.changes.Inserted += rows
 	}
+}
+
+// Merged implements module.Load.
+func (m *mapping) Merged(inserted int64) error {
+	updated := m.merged - inserted
+	if inserted < 0 || updated < 0 {
+		return fmt.Errorf("the last MERGE wrote %d rows, so it cannot have inserted %d", m.merged, inserted)
+	}
+	m.changes.Inserted, m.changes.Updated, m.merged = m.changes.Inserted-updated, m.changes.Updated+updated, 0
+	return nil
 }

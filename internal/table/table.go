@@ -44,6 +44,8 @@ type Table struct {
 	View bool
 	// Shared marks a table whose rows can also be reached under another table's name, as a partition's can.
 	Shared bool
+	// Mergeable says that one MERGE can insert and update the table's rows, and that the database can tell how many it inserted.
+	Mergeable bool
 	// Inferred marks a file whose types were worked out from its text, which can be read as other types too.
 	Inferred bool
 	// Rows is an estimate, or -1.

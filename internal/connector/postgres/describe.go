@@ -73,6 +73,9 @@ const (
 				FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum = ANY (k.confkey))) ORDER BY k.oid)
 		FROM pg_catalog.pg_constraint k WHERE c.relhastriggers AND k.contype = 'f' AND k.confrelid = c.oid
 			AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint up WHERE up.oid = k.conparentid AND up.confrelid = c.oid)),
+	'Mergeable', c.relkind = 'r' AND NOT (` + family + `) AND NOT c.relrowsecurity AND NOT c.relhasrules
+		AND current_setting('server_version_num')::int >= 150000 AND current_setting('track_counts')::boolean
+		AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
 	'Truncatable', c.relkind = 'r' AND NOT (` + family + `) AND NOT c.relrowsecurity AND NOT c.relhasrules
 		AND has_table_privilege(c.oid, 'TRUNCATE')
 		AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND tgtype & 40 <> 0)

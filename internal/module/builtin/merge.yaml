@@ -49,6 +49,14 @@ tasks:
   - name: load
     load: work
 
+  # Rows are met in the order of their key, which writes each page once. PostgreSQL would rather hash the whole target.
+  - name: plan by key
+    when: <?= exists && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") ?>
+    sql: |
+      set local enable_hashjoin = off;
+      set local jit = off;
+      select set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)
+
   - name: check keys
     source:
       sql: |
@@ -75,9 +83,8 @@ tasks:
       where not <?= flag ?> and <? } else { ?>delete from <?= target ?>
       where <? } ?><$= gone() $>
 
-  - name: update
-    when: <?= exists && !ref.getTargetColList("[COL_NAME]", "", "UPD or DELETED").isEmpty() ?>
-    sql: |
+  - name: compare
+    script: |
       <?
       String changes = ref.getTargetColList(t + "[COL_NAME] = w.[COL_NAME]", ", ", "UPD");
       String changed = ref.getChanged("t", "w", "UPD");
@@ -85,16 +92,47 @@ tasks:
         changes += (changes.isEmpty() ? "" : ", ") + t + flag + " = false";
         changed = "(t." + flag + (changed.isEmpty() ? "" : " or " + changed) + ")";
       }
-      ?><?= update(changes) ?>
+      String columns = "(" + ref.getTargetColList("[COL_NAME]", ", ", "INS") + (flag.isEmpty() ? "" : ", " + flag) + ")" + ref.getTarget("OVERRIDING");
+      String values = ref.getTargetColList("w.[COL_NAME]", ", ", "INS") + (flag.isEmpty() ? "" : ", false");
+      // One MERGE reads the target once, where an UPDATE and an INSERT read it twice. It does not count its inserts apart.
+      boolean merges = ref.getTarget("MERGES") && !changes.isEmpty();
+      long before = 0;
+      ?>
+
+  - name: update
+    when: <?= exists && !merges && !changes.isEmpty() ?>
+    sql: |
+      <?= update(changes) ?>
       where <$= ref.getMatch("t", "w", "UK", nulls) $>
         and <?= changed ?>
 
+  - name: count before
+    when: <?= merges ?>
+    source:
+      sql: select pg_stat_get_xact_tuples_inserted('<?= target ?>'::regclass) as inserts
+    script: before = Long.parseLong(ref.getColumn("inserts"));
+
   - name: apply
     sql: |
-      insert into <?= target ?> (<?= ref.getTargetColList("[COL_NAME]", ", ", "INS") ?><?= flag.isEmpty() ? "" : ", " + flag ?>)<?= ref.getTarget("OVERRIDING") ?>
-      select <?= ref.getTargetColList("w.[COL_NAME]", ", ", "INS") ?><?= flag.isEmpty() ? "" : ", false" ?>
+      <? if (merges) { ?>merge into <?= target ?> as t
+      using (select * from <?= work ?> order by <?= key ?>) as w on <$= ref.getMatch("t", "w", "UK", nulls) $>
+      when matched and <?= changed ?>
+        then update set <?= changes ?>
+      when not matched
+        then insert <?= columns ?> values (<?= values ?>)<? } else { ?>insert into <?= target ?> <?= columns ?>
+      select <?= values ?>
       from <?= work ?> as w<? if (exists) { ?>
-      where not exists (select 1 from <?= target ?> as t where <$= ref.getMatch("t", "w", "UK", nulls) $>)<? } ?>
+      where not exists (select 1 from <?= target ?> as t where <$= ref.getMatch("t", "w", "UK", nulls) $>)<? } } ?>
+
+  - name: count after
+    when: <?= merges ?>
+    source:
+      sql: select pg_stat_get_xact_tuples_inserted('<?= target ?>'::regclass) as inserts
+    script: ref.setNbInsert(Long.parseLong(ref.getColumn("inserts")) - before);
+
+  - name: plan freely
+    when: <?= exists && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") ?>
+    sql: set local enable_hashjoin = default
 
   # An index is built faster over rows that are already there.
   - name: add key

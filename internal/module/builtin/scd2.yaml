@@ -49,6 +49,14 @@ tasks:
   - name: load
     load: work
 
+  # Rows are met in the order of their key, which writes each page once. PostgreSQL would rather hash the whole target.
+  - name: plan by key
+    when: <?= exists && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") ?>
+    sql: |
+      set local enable_hashjoin = off;
+      set local jit = off;
+      select set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)
+
   - name: check keys
     source:
       sql: |
@@ -112,6 +120,10 @@ tasks:
         group by <?= ref.getTargetColList("w.[COL_NAME]", ", ", "UK") ?>
       ) as h on <$= ref.getMatch("h", "w", "UK", nulls) $>
       where coalesce(h.millrace_open, 0) = 0<? } ?>
+
+  - name: plan freely
+    when: <?= exists && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") ?>
+    sql: set local enable_hashjoin = default
 
   # An index is built faster over rows that are already there.
   - name: add key
