@@ -37,6 +37,14 @@ func init() {
 		millrace: `millrace copy lineitem.csv "$TARGET"`,
 		got:      digestIn("TARGET", "lineitem"), want: original,
 	}, workload{
+		name: "MariaDB to PostgreSQL, with the key", target: 1.4, reset: dropCopy,
+		setup: `maria -e "drop database if exists bench_$ROWS; create database bench_$ROWS"; millrace copy "$SOURCE" "$MYSQL" --table lineitem`,
+		baseline: createCopy + `
+			maria --quick "bench_$ROWS" -e 'select * from lineitem' | sql "$TARGET" -c "copy lineitem from stdin (null 'NULL')"
+			` + addKey,
+		millrace: `millrace copy "$MYSQL" "$TARGET" --table lineitem`,
+		got:      digestIn("TARGET", "lineitem") + ` -c "select to_regclass('lineitem_pkey')"`, want: original + "; echo lineitem_pkey",
+	}, workload{
 		name: "A small job", limit: 0.15, setup: `printf 'id,name\n1,one\n2,two\n' > small.csv`, reset: `sql "$TARGET" -c 'drop table if exists small'`,
 		millrace: `millrace copy small.csv "$TARGET" --where 'id > 1'`,
 		got:      `sql "$TARGET" -c 'table small'`, want: "echo '2|two'",

@@ -101,6 +101,7 @@ type measure struct {
 
 const prelude = `set -euo pipefail
 sql() { "$MILLRACE_TEST_PSQL" -XAtq -v ON_ERROR_STOP=1 "$@"; }
+maria() { local port=${MYSQL##*:}; "$MILLRACE_TEST_MARIADB" --no-defaults -h 127.0.0.1 -P "${port%/*}" -u root -NB "$@"; }
 millrace() { "$MILLRACE" --quiet "$@"; }
 export PGOPTIONS='-c client_min_messages=warning' PGTZ=UTC
 `

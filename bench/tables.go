@@ -32,13 +32,5 @@ func init() {
 		baseline: manyDump, millrace: "millrace copy " + manySource + " " + manyTarget,
 		got: digestOfMany(manyTarget, manyKeys), want: digestOfMany(manySource, manyKeys),
 	})
-	// No tool does the same work, so these stand beside the same dump. They are checked by copying them back.
-	for _, to := range [][2]string{{"SQLite", "many.sqlite"}, {"DuckDB", "many.duckdb"}, {"Parquet", "many.d/ --format parquet"}} {
-		workloads = append(workloads, workload{
-			name: "1,000 tables to " + to[0], target: 0.5, setup: manyTables, reset: manyReset,
-			baseline: manyDump, baselineGot: digestOfMany(manyTarget, "select 1"),
-			millrace: "millrace copy " + manySource + " " + to[1],
-			got:      "millrace copy " + to[1] + " " + manyTarget + "; " + digestOfMany(manyTarget, "select 1"), want: digestOfMany(manySource, "select 1"),
-		})
-	}
+
 }

@@ -108,7 +108,7 @@ mode: replace
 			t.Fatal(err)
 		}
 		lines := strings.Fields(string(text))[1:]
-		w.query(pg, fmt.Sprintf("create table %s (%s); insert into %[1]s values ('%[3]s')", name, columns, strings.ReplaceAll(strings.Join(lines, "'), ('"), ",", "','")))
+		w.query(pg, fmt.Sprintf("create table %s (%s); insert into %[1]s values ('%[3]s')", name, columns, strings.ReplaceAll(strings.ReplaceAll(strings.Join(lines, "\n"), ",", "','"), "\n", "'), ('")))
 	}
 	w.same("customer value", w.query(pg, "select * from customer_value order by id"), w.query(pg, `select c.id, first_name || ' ' || last_name,
 		min(day), count(distinct o.id), sum(amount)

@@ -68,6 +68,9 @@ func (d *display) StepEnded(s run.StepResult) {
 		line += fmt.Sprintf(" after %s", seconds(s.Seconds))
 	case s.Target != "":
 		line += fmt.Sprintf(": %s to %s in %s", counted(s.Written, "row"), printable(s.Target), seconds(s.Seconds))
+		if s.Deleted > 0 {
+			line += ", " + grouped(s.Deleted) + " deleted"
+		}
 	default:
 		line += " in " + seconds(s.Seconds)
 	}

@@ -154,7 +154,11 @@ func (b *builder) lookup(f *flow, l *project.Lookup, pos diag.Pos) error {
 		f.node = f.node.Where(expr.Case(yes.Type, expr.Test(">", matches, expr.Integer(1)), expr.Fail(yes.Type, message...), yes))
 	}
 	if l.Missing == "reject" {
-		b.reject(f, expr.Test("is null", found.Ref()), Fault{Rule: "lookup", Message: fmt.Sprintf("no row of %s has %s", right.where, on)})
+		message := fmt.Sprintf("no row of %s has %s", right.where, l.On.Value)
+		if l.AsOf.Value != "" {
+			message += " as of " + l.AsOf.Value
+		}
+		b.reject(f, expr.Test("is null", found.Ref()), Fault{Rule: "lookup", Message: message})
 	}
 	return b.lookupColumns(f, right.nullable(), l.Columns)
 }

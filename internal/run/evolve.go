@@ -31,6 +31,10 @@ func (m *mapping) Evolve() ([]string, error) {
 	// Rows that are there already become first versions, and are not deleted.
 	fill := map[string]string{plan.Deleted: "false", plan.IsCurrent: "true", plan.ValidFrom: d.Literal(module.Beginning)}
 	var errs []error
+	if m.job.Mode == "scd2" && len(existing.Key) > 0 && !slices.ContainsFunc(existing.Key, func(c string) bool { return table.Match(m.job.Key, c) < 0 }) {
+		errs = append(errs, diag.Usagef(m.job.Target.Pos, "the primary key of %s lets it hold only one version of each key", m.job.Target).
+			Hintf("drop that primary key, or load another table"))
+	}
 	for i, c := range append(plan.Plain(m.plan.Visible()), m.plan.Added...) {
 		at, own := table.Match(names, c.Name), i >= len(m.plan.Visible())
 		switch {
@@ -40,7 +44,10 @@ func (m *mapping) Evolve() ([]string, error) {
 			m.evolving = append(m.evolving, fmt.Sprintf("column %q of %s is widened from %s to %s", c.Name, m.job.Target, next.Columns[at].Type, wide))
 			next.Columns[at].Type = *wide
 		case at >= 0:
-		case m.job.SchemaChange == "fail" || slices.Contains(m.job.Key, c.Name) || c.Name == m.job.SurrogateKey || existing.View:
+		case c.Name == m.job.SurrogateKey:
+			errs = append(errs, diag.Usagef(m.job.Target.Pos, "%s has no column %q for the surrogate key", m.job.Target, c.Name).
+				Hintf("add it to the table, and number the rows that are there").Suggest(c.Name, nearby(c.Name, names)))
+		case m.job.SchemaChange == "fail" || slices.Contains(m.job.Key, c.Name) || existing.View:
 			errs = append(errs, diag.Usagef(m.job.Target.Pos, "%s has no column %q", m.job.Target, c.Name).
 				Hintf("add it to the table or leave it out of the flow; on_schema_change: evolve adds any but a key").Suggest(c.Name, nearby(c.Name, names)))
 		default:
@@ -89,7 +96,7 @@ func (m *mapping) widens(err error) bool {
 	} else if match := unfitColumn.FindStringSubmatch(err.Error()); match != nil {
 		name, _ = strconv.Unquote(match[1])
 	}
-	if m != m.step.mapping || m.widening(name) == nil {
+	if m != m.mapping || m.widening(name) == nil {
 		return false
 	}
 	names := table.Names(m.existing.Columns)

@@ -329,7 +329,7 @@ func (m *mapping) release(ctx context.Context, failure error) (err error) {
 	if m.session != nil && m.placement != nil && m.to.DB != nil && m.to.DB.Dialect().DDLCommits {
 		m.dropOwnTables(ctx)
 	}
-	if errors.Is(failure, errRejects) && m == m.step.mapping {
+	if errors.Is(failure, errRejects) && m == m.mapping {
 		err = m.keepAfterFailure(ctx)
 	}
 	for _, spool := range []*textSpool{m.rejects.rows, m.rejects.keys} {
