@@ -97,8 +97,8 @@ func (m *mapping) lockTarget(ctx context.Context) error {
 }
 
 // host is the ref object of this target, whichever route's module is running.
-func (m *mapping) host(ctx context.Context, on, source string) *module.Host {
-	h := m.step.host(ctx, on, source)
+func (m *mapping) host(ctx context.Context, on string) *module.Host {
+	h := m.step.host(ctx, on, "")
 	h.Subject, h.Step.Load = &m.job.Subject, m
 	return h
 }
@@ -199,7 +199,7 @@ func (m *mapping) Flow() (*sqlgen.Select, error) {
 }
 
 func (m *mapping) workTable(kind string) table.Name {
-	return m.host(m.ctx, m.to.Name, "").WorkTable(m.to, kind)
+	return m.host(m.ctx, m.to.Name).WorkTable(m.to, kind)
 }
 
 func (m *mapping) home(c *connection.Connection) *optimize.Home {
@@ -260,7 +260,7 @@ func (m *mapping) finish(ctx context.Context) error {
 	return nil
 }
 
-func (m *mapping) newTable() table.Name { return m.host(m.ctx, m.to.Name, "").NewTable(m.to) }
+func (m *mapping) newTable() table.Name { return m.host(m.ctx, m.to.Name).NewTable(m.to) }
 
 // publish gives a new table the target's name, which commits it.
 func (m *mapping) publish(ctx context.Context) error {
@@ -289,7 +289,7 @@ func (m *mapping) sweep(ctx context.Context) error {
 	}
 	entries, err := m.to.Tables(ctx)
 	var left []table.Name
-	prefix := m.host(ctx, m.to.Name, "").WorkPrefix()
+	prefix := m.host(ctx, m.to.Name).WorkPrefix()
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name.Name, prefix) && !e.View {
 			left = append(left, e.Name)

@@ -68,7 +68,7 @@ func (m *mapping) bind(ctx context.Context, scan *plan.Node) (s *source, err err
 		return nil, err
 	}
 	if logical.Query != nil {
-		host := m.host(ctx, logical.Connection, "")
+		host := m.host(ctx, logical.Connection)
 		host.Subject, host.Step.Load = &module.Subject{Job: m.job.Job}, nil
 		sql, failed := module.InputQuery(logical.Query, host, m.render.Vars, s.from.DB.Dialect())
 		if failed != nil {

@@ -69,7 +69,9 @@ func (s Site) write(root *plan.Node, outputs []plan.Column, parts bool) (*Select
 
 func (s *Select) add(d *dialect.Dialect, sql, name string) {
 	s.Columns = append(s.Columns, sql)
-	if name = d.Quote(d.Fit(name)); sql != name && !(strings.HasSuffix(sql, "."+name) && d.Enclose(sql) == sql && !strings.Contains(sql, "(")) {
+	name = d.Quote(d.Fit(name))
+	named := sql == name || strings.HasSuffix(sql, "."+name) && d.Enclose(sql) == sql && !strings.Contains(sql, "(")
+	if !named {
 		sql += " as " + name
 	}
 	s.list = append(s.list, sql)

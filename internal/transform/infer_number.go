@@ -75,7 +75,8 @@ func exactly(op syntax.Token, x, y value) value {
 		v.scale = x.scale + y.scale
 		v.low, v.high = bounds(x.low.times(y.low), x.low.times(y.high), x.high.times(y.low), x.high.times(y.high))
 	}
-	left, right := "", y.sql
+	var left string
+	right := y.sql
 	switch v.held = wide(v.scale); {
 	case v.scale == 0 && v.within(bigints) && x.within(bigints) && y.within(bigints):
 		v.held = table.Of(table.Int64)
