@@ -84,6 +84,10 @@ func bench(ctx context.Context, binary, only string, rows, times int) error {
 	fmt.Printf("%-42s %10s %10s %7s %8s %8s\n", fmt.Sprintf("%d rows, median of %d", rows, times), "baseline s", "millrace s", "ratio", "target", "peak MB")
 	for _, w := range workloads {
 		if chosen.MatchString(w.name) {
+			// Each has a folder of its own, so that none meets another's project.
+			if l.dir, err = os.MkdirTemp(dir, ""); err != nil {
+				return err
+			}
 			if err := l.report(ctx, w, times); err != nil {
 				return fmt.Errorf("%s: %w", w.name, err)
 			}

@@ -4,7 +4,7 @@ func init() {
 	const source = "select l_orderkey, l_linenumber, l_extendedprice, l_shipmode from lineitem order by 1, 2 limit 100000"
 	workloads = append(workloads, workload{
 		name: "A task for each of 100k source rows", target: 10,
-		setup: `rm -rf mappings; mkdir -p procedures; echo "connections: {db: '$SOURCE', other: '$TARGET'}" > millrace.yaml
+		setup: `mkdir -p procedures; echo "connections: {db: '$SOURCE', other: '$TARGET'}" > millrace.yaml
 			cat > procedures/each.yaml <<'YAML'
 connection: other
 tasks:
