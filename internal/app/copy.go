@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	"time"
 
 	"millrace/internal/compile"
 	"millrace/internal/connection"
@@ -20,6 +21,7 @@ import (
 	"millrace/internal/dialect"
 	"millrace/internal/expr"
 	"millrace/internal/project"
+	"millrace/internal/repository"
 	"millrace/internal/run"
 	"millrace/internal/structure"
 	"millrace/internal/table"
@@ -98,6 +100,8 @@ func (a *App) Copy(ctx context.Context, c Copy) (*run.Result, error) {
 	if err := rehearse(ctx, r, pairs, to); err != nil {
 		return nil, err
 	}
+	// A copy of many tables has thousands of short tasks, and none of them can write a hint.
+	r.Hints.(*repository.Hints).Lag = 50 * time.Millisecond
 	result, err := a.start(ctx, r, config, c.RunOptions, false)
 	if result != nil {
 		result.LeftBehind = append([]table.Omission{}, result.LeftBehind...)

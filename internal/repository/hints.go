@@ -27,6 +27,8 @@ const (
 type Hints struct {
 	// Open reaches the database. For reading a file that is not there, it gives connector.ErrNotFound.
 	Open func(ctx context.Context, write bool) (*connection.Connection, error)
+	// Lag is how long a table that had no rows is taken to have none still. With 0, every task looks.
+	Lag time.Duration
 
 	mu    sync.Mutex
 	write bool
@@ -137,7 +139,14 @@ func (h *Hints) Current(ctx context.Context, job string) (rows []hint.Row, err e
 		return last, nil
 	}
 	c, err := h.Open(ctx, h.write)
-	if err == nil {
+	if err == nil && h.Lag > 0 && len(h.last[""]) == 0 {
+		if rows, err = readHints(ctx, c, ""); err == nil {
+			if h.last = (map[string][]hint.Row{"": rows}); len(rows) == 0 {
+				h.after = time.Now().Add(h.Lag)
+			}
+			return rows, nil
+		}
+	} else if err == nil {
 		rows, err = readHints(ctx, c, job)
 	}
 	switch {
