@@ -7,8 +7,6 @@ import (
 	"math"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"millrace/internal/batch"
 	"millrace/internal/connector"
 	"millrace/internal/diag"
@@ -146,9 +144,6 @@ func (st *statement) each(ctx context.Context, body *template.Program, rows *con
 	env := render.Env(st.host)
 	env.Columns = table.Names(rows.Columns)
 	varies := out == nil || body.Varies(env.Columns)
-	if out != nil {
-		out.ahead = !varies
-	}
 	var final template.Statement
 	var seen int64
 	err := rows.Each(ctx, func(b batch.Batch) (err error) {
@@ -194,8 +189,6 @@ func failedRow(r *row, index int, number int64, err error) error {
 	return fmt.Errorf("source row %d (%s): %w", number, batch.Locate(r.batch, r.columns, names[:min(len(names), shown)], index), err)
 }
 
-const readyAhead = 2000
-
 // sender sends the statements of consecutive rows together, for as long as only their parameters differ.
 type sender struct {
 	*statement
@@ -204,10 +197,6 @@ type sender struct {
 	logged   bool
 	// most is the number of statements that may be sent together.
 	most int
-	// ahead lets rows be readied while others are run. No template runs between them, so nothing else uses the session.
-	ahead bool
-	// underWay waits for the statements that were last launched.
-	underWay func() error
 
 	pending string
 	lists   [][]connector.Arg
@@ -229,58 +218,32 @@ func (s *sender) add(ctx context.Context, final template.Statement, r *row, numb
 	if len(s.lists) == 0 {
 		s.first, s.number = r.index, number
 	}
-	if s.lists = append(s.lists, s.args(final.Binds, r)); s.ahead && len(s.lists) == readyAhead {
-		return s.launch(ctx, r)
-	}
+	s.lists = append(s.lists, s.args(final.Binds, r))
 	return nil
 }
 
-// flush sends what is pending, and waits for it.
-func (s *sender) flush(ctx context.Context, r *row) error {
-	if err := s.launch(ctx, r); err != nil {
-		return err
-	}
-	return s.await()
-}
-
-// launch starts to send what is pending, once all before it has been run.
-func (s *sender) launch(ctx context.Context, r *row) error {
-	if err := s.await(); err != nil || len(s.lists) == 0 {
-		return err
+func (s *sender) flush(ctx context.Context, r *row) (err error) {
+	if len(s.lists) == 0 {
+		return nil
 	}
 	if !s.logged {
 		s.at = s.def.Connection
 		s.sending(s.pending)
 		s.logged = true
 	}
-	sql, lists, first, number := s.pending, s.lists, s.first, s.number
 	var changed int64
-	var done int
-	var running errgroup.Group
-	running.Go(func() (err error) {
-		if len(lists[0]) == 0 {
-			changed, err = s.to.Exec(ctx, sql)
-		} else {
-			changed, done, err = s.to.ExecEach(ctx, sql, lists)
-		}
-		return err
-	})
-	s.lists, s.underWay = nil, func() error {
-		err := running.Wait()
-		if s.rows += changed; err == nil {
-			return nil
-		}
-		done = min(done, len(lists)-1)
-		s.sending(sql)
-		return failedRow(r, first+done, number+int64(done), err)
+	done := 0
+	if len(s.lists[0]) == 0 {
+		changed, err = s.to.Exec(ctx, s.pending)
+	} else {
+		changed, done, err = s.to.ExecEach(ctx, s.pending, s.lists)
 	}
+	s.rows += changed
+	if err != nil {
+		done = min(done, len(s.lists)-1)
+		s.sending(s.pending)
+		return failedRow(r, s.first+done, s.number+int64(done), err)
+	}
+	s.lists = s.lists[:0]
 	return nil
-}
-
-func (s *sender) await() error {
-	wait := s.underWay
-	if s.underWay = nil; wait == nil {
-		return nil
-	}
-	return wait()
 }

@@ -34,11 +34,6 @@ type parameters struct {
 
 func bind(args []connector.Arg) (parameters, error) {
 	p := parameters{types: make([]uint32, len(args)), values: make([][]byte, len(args))}
-	size := 0
-	for _, arg := range args {
-		size += len(arg.Text)
-	}
-	text := make([]byte, 0, size)
 	for i, arg := range args {
 		if p.types[i] = paramTypes[arg.Kind]; arg.Null {
 			continue
@@ -48,8 +43,7 @@ func bind(args []connector.Arg) (parameters, error) {
 				return p, fmt.Errorf("parameter %d: %s is finer than PostgreSQL's microseconds", i+1, batch.Excerpt(arg.Text))
 			}
 		}
-		text = append(text, arg.Text...)
-		p.values[i] = text[len(text)-len(arg.Text):]
+		p.values[i] = append([]byte{}, arg.Text...)
 	}
 	return p, nil
 }
@@ -105,7 +99,7 @@ func tally(results *pgconn.MultiResultReader) (changed int64, tags []string, err
 // runEach sends the lists of args in groups, without waiting between the members of a group.
 // It prepares the statement again only where the kinds of the args change.
 func (c *conn) runEach(ctx context.Context, sql string, lists [][]connector.Arg) (changed int64, done int, err error) {
-	const groupSize = 2000
+	const groupSize = 1000
 	var types []uint32
 	for done < len(lists) {
 		first, err := bind(lists[done])
