@@ -49,14 +49,6 @@ tasks:
   - name: load
     load: work
 
-  # Rows are met in the order of their key, which writes each page once. PostgreSQL would rather hash the whole target.
-  - name: plan by key
-    when: <?= exists && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") ?>
-    sql: |
-      set local enable_hashjoin = off;
-      set local jit = off;
-      select set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)
-
   - name: check keys
     source:
       sql: |
@@ -74,6 +66,14 @@ tasks:
     source:
       sql: select 1 as found from <?= work ?> where <?= ref.getTargetColList("[COL_NAME] is null", " or ", "UK") ?> limit 1
     script: nulls = "NULL";
+
+  # Rows are met in the order of their key, which writes each page once. PostgreSQL would rather hash the whole target.
+  - name: plan by key
+    when: <$= exists && nulls != "NULL" && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") $>
+    sql: |
+      set local enable_hashjoin = off;
+      set local jit = off;
+      select set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)
 
   - name: delete
     when: <$= deletes != "keep" && ref.getMode("REJECTED") != "unknown" $>

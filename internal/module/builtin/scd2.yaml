@@ -49,14 +49,6 @@ tasks:
   - name: load
     load: work
 
-  # Rows are met in the order of their key, which writes each page once. PostgreSQL would rather hash the whole target.
-  - name: plan by key
-    when: <?= exists && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") ?>
-    sql: |
-      set local enable_hashjoin = off;
-      set local jit = off;
-      select set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)
-
   - name: check keys
     source:
       sql: |
@@ -74,6 +66,14 @@ tasks:
     source:
       sql: select 1 as found from <?= work ?> where <?= ref.getTargetColList("[COL_NAME] is null", " or ", "UK") ?> limit 1
     script: nulls = "NULL";
+
+  # Rows are met in the order of their key, which writes each page once. PostgreSQL would rather hash the whole target.
+  - name: plan by key
+    when: <$= exists && nulls != "NULL" && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") $>
+    sql: |
+      set local enable_hashjoin = off;
+      set local jit = off;
+      select set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)
 
   # No version ends before it starts, whatever the clocks say.
   - name: close gone
@@ -102,24 +102,28 @@ tasks:
         and <?= ref.getChanged("t", "w", "SCD_UPD") ?>
 
   # Every key of the flow that has no open version gets one: from the beginning of time if it is the first, and else
-  # no earlier than the last one ended.
+  # no earlier than the last one ended. MariaDB may join to a subquery without an index, so there each key is looked up.
   - name: apply
     sql: |
       <?
       String surrogate = ref.getTargetColList("[COL_NAME]", "", "SCD_SK");
       ?>insert into <?= target ?> (<?= ref.getTargetColList("[COL_NAME]", ", ", "INS") ?>, <?= from ?>, <?= current ?><?= surrogate.isEmpty() ? "" : ", " + surrogate ?>)<?= ref.getTarget("OVERRIDING") ?>
       select <?= ref.getTargetColList("w.[COL_NAME]", ", ", "INS") ?>,
-        <? if (exists) { ?>case when h.millrace_ended is null then <?= ref.getMode("BEGINNING") ?> else <?= later(ref.getMode("EFFECTIVE"), "h.millrace_ended") ?> end<? } else { ?><?= ref.getMode("BEGINNING") ?><? } ?>,
+        <? if (exists) { ?>case when millrace_ended is null then <?= ref.getMode("BEGINNING") ?> else <?= later(ref.getMode("EFFECTIVE"), "millrace_ended") ?> end<? } else { ?><?= ref.getMode("BEGINNING") ?><? } ?>,
         true<? if (!surrogate.isEmpty()) { ?>,
         (select coalesce(max(t.<?= surrogate ?>), 0) from <?= target ?> as t)
           + row_number() over (order by <?= ref.getTargetColList("w.[COL_NAME] is null, w.[COL_NAME][BYTEWISE]", ", ", "UK") ?>)<? } ?>
-      from <?= work ?> as w<? if (exists) { ?>
+      from <? if (exists && joins) { ?>(
+        select w.*, (select max(t.<?= to ?>) from <?= target ?> as t where <$= ref.getMatch("t", "w", "UK", nulls) $>) as millrace_ended
+        from <?= work ?> as w
+        where not exists (select 1 from <?= target ?> as t where <$= ref.getMatch("t", "w", "UK", nulls) $> and t.<?= to ?> is null)
+      ) as w<? } else if (exists) { ?><?= work ?> as w
       left join (
         select <?= ref.getTargetColList("w.[COL_NAME]", ", ", "UK") ?>, max(t.<?= to ?>) as millrace_ended, count(*) - count(t.<?= to ?>) as millrace_open
         from <?= work ?> as w join <?= target ?> as t on <$= ref.getMatch("t", "w", "UK", nulls) $>
         group by <?= ref.getTargetColList("w.[COL_NAME]", ", ", "UK") ?>
       ) as h on <$= ref.getMatch("h", "w", "UK", nulls) $>
-      where coalesce(h.millrace_open, 0) = 0<? } ?>
+      where coalesce(h.millrace_open, 0) = 0<? } else { ?><?= work ?> as w<? } ?>
 
   - name: plan freely
     when: <?= exists && ref.getInfo("DEST_TECHNO_NAME").equalsIgnoreCase("postgresql") ?>
