@@ -4,13 +4,13 @@ import "fmt"
 
 const project = `mkdir -p mappings; rm -f mappings/*; echo "connections: {db: '$SOURCE'}" > millrace.yaml` + "\n"
 
-// inside is a mapping within one database, beside the same SQL by hand. Both make a table with these columns, and fill it.
-func inside(name, steps, columns, query string) workload {
+// inside is a mapping within one database, beside the same SQL by hand. Both make a new table.
+func inside(name, steps, query string) workload {
 	return workload{
 		name: name, target: 0.95,
 		setup:    project + "cat > mappings/result.yaml <<'YAML'\nfrom: db:lineitem\nsteps:\n" + steps + "\nto: db:result\nmode: replace\nYAML",
 		reset:    `sql "$SOURCE" -c 'drop table if exists result'`,
-		baseline: `sql "$SOURCE" -c "create table result (` + columns + `); insert into result ` + query + `"`,
+		baseline: `sql "$SOURCE" -c "create table result as ` + query + `"`,
 		millrace: "millrace run result",
 		got:      digestIn("SOURCE", "result"), want: digestIn("SOURCE", "("+query+")"),
 	}
@@ -27,13 +27,11 @@ func init() {
         lines: count(*)
         quantity: sum(l_quantity)
         revenue: sum(l_extendedprice * (1 - l_discount))`,
-			"l_returnflag char(1), l_shipmode varchar(10), lines bigint, quantity numeric(38,2), revenue numeric(38,4)",
 			`select l_returnflag, l_shipmode, count(*) as lines, sum(l_quantity) as quantity, sum(l_extendedprice * (1 - l_discount)) as revenue
 			from lineitem where l_shipdate <= date '1998-09-02' group by 1, 2`),
 		inside("Inside one database, row by row", `
   - filter: l_shipmode <> 'MAIL'
   - select: [l_orderkey, l_partkey, l_shipdate, l_comment, net: "round(l_extendedprice * (1 - l_discount), 2)"]`,
-			"l_orderkey bigint not null, l_partkey int not null, l_shipdate date, l_comment varchar(44), net numeric(18,2)",
 			`select l_orderkey, l_partkey, l_shipdate, l_comment, round(l_extendedprice * (1 - l_discount), 2) as net
 			from lineitem where l_shipmode <> 'MAIL'`),
 		workload{
