@@ -42,7 +42,9 @@ func (m *mapping) openTransforms(ctx context.Context, p *plan.Plan, typer *expr.
 				return err
 			}
 		}
-		if m.reach == optimize.Everything && (m.dry == nil || m.dry.thorough) {
+		// A row that starts to fail after the look may be filtered out unseen. That must not delete it, or pass it with a watermark.
+		lasting := m.job.Incremental != nil || m.job.Deletes != "" && m.job.Deletes != "keep"
+		if m.reach == optimize.Everything && !lasting && (m.dry == nil || m.dry.thorough) {
 			call.NoneFails = func(n *plan.Node) bool { return m.noneFails(ctx, n) }
 		}
 	}
